@@ -1,0 +1,51 @@
+# docs/contributing.md describes the targets and their settings.
+VERSION := 0.1.0
+
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+ARCH := $(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all static image dist install uninstall demo bench clean FORCE
+
+all: build/tenantguard
+
+include mk/compile.mk mk/test.mk mk/lint.mk
+
+static: build/static/tenantguard
+
+image: build/static/tenantguard
+	$(PYTHON) images/oci.py --version $(VERSION) build/image $(ARCH)=$<
+
+# Installs the static binary when BINARY=build/static/tenantguard is given.
+BINARY ?= build/tenantguard
+installed = $(DESTDIR)$(PREFIX)
+
+install: $(BINARY)
+	$(BINARY) man >build/tenantguard.1
+	$(BINARY) completion bash >build/completion.bash
+	$(BINARY) completion zsh >build/completion.zsh
+	install -D -m 755 $(BINARY) "$(installed)/bin/tenantguard"
+	ln -sf tenantguard "$(installed)/bin/kubectl-tenantguard"
+	install -D -m 644 build/tenantguard.1 "$(installed)/share/man/man1/tenantguard.1"
+	install -D -m 644 build/completion.bash "$(installed)/share/bash-completion/completions/tenantguard"
+	install -D -m 644 build/completion.zsh "$(installed)/share/zsh/site-functions/_tenantguard"
+
+uninstall:
+	cd "$(installed)" && rm -f bin/tenantguard bin/kubectl-tenantguard share/man/man1/tenantguard.1 \
+		share/bash-completion/completions/tenantguard share/zsh/site-functions/_tenantguard
+
+demo:
+	@scripts/install-packages static python
+	@tests/cluster/cluster install || true # the demo says what it leaves out without a cluster
+	@$(MAKE) -j$(JOBS) image
+	PYTHONPATH=tests $(PYTHON) tests/demo/run.py $(ARGS)
+
+bench: image
+	PYTHONPATH=tests $(PYTHON) tests/bench/run.py $(ARGS)
+
+clean:
+	rm -rf build

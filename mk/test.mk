@@ -1,0 +1,46 @@
+# T names the files to run: `make unit T=pem`, `make test-cli T="check agent"`. ARGS goes to the runner.
+.PHONY: test unit fuzz test-cli test-cluster
+
+FUZZ_SECONDS ?= 60
+
+# $(call selected,FOLDER/PREFIX,SUFFIX)
+selected = $(if $(T),$(T:%=$1%$2),$(sort $(wildcard $1*$2)))
+
+unit_programs := $(patsubst tests/unit/%.c,build/unit/%,$(call selected,tests/unit/,_test.c))
+unit_support := $(patsubst %.c,build/unit/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
+fuzzers := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(call selected,tests/fuzz/,_fuzz.c))
+
+build/unit/%_test: build/unit/obj/tests/unit/%_test.o $(unit_support) build/unit/modules.a
+	$(call quiet,LD)$(CC) $(sanitizers) $^ $(system_libs) -lcriterion -o $@
+
+build/fuzz/%_fuzz: build/fuzz/obj/tests/fuzz/%_fuzz.o build/fuzz/modules.a
+	$(call quiet,LD)$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer $^ $(system_libs) -o $@
+
+# Criterion prints a leak and still exits 0, unless the sanitizer aborts.
+unit: $(unit_programs)
+	@export ASAN_OPTIONS=abort_on_error=1:detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1; failed=; \
+	for program in $^; do \
+		printf '%s: ' $$program; $$program --timeout 120 $(ARGS) 2>&1 || failed="$$failed $$program"; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed (a leak fails a program whose tests pass):$$failed"; exit 1; }
+
+fuzz: $(fuzzers)
+	@scripts/fuzz $(FUZZ_SECONDS) $^
+
+# One worker for a single file, so that output is live and a debugger works.
+pytest = $(PYTHON) -m pytest $(if $(word 2,$1),--numprocesses $2 --dist loadfile) $1 $(ARGS)
+
+CLUSTER_JOBS ?= 6
+
+test-cli: $(if $(TENANTGUARD_BINARY),,static)
+	$(call pytest,$(call selected,tests/cli/test_,.py),$(JOBS))
+
+test-cluster: image
+	$(call pytest,$(call selected,tests/cluster/test_,.py),$(CLUSTER_JOBS))
+
+test:
+	@scripts/install-packages system static python test
+	@tests/cluster/cluster install || true # the cluster suite then names what it lacks
+	@$(MAKE) -j$(JOBS) all image
+	@$(MAKE) -j$(JOBS) --output-sync unit fuzz FUZZ_SECONDS=3
+	@$(MAKE) --keep-going test-cli test-cluster
