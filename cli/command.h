@@ -1,0 +1,72 @@
+/*
+ * A command is data: its options fill a settings struct, and the same tables give --help, the man page and the shell
+ * completions. Each option is also read from TENANTGUARD_<NAME> (lists separated by commas); a flag replaces the variable.
+ */
+#pragma once
+
+#include "tenantguard/log.h"
+#include "tenantguard/string_list.h"
+
+#include <stdint.h>
+
+enum { EXIT_FINDINGS = 1, EXIT_USAGE = 2 };
+
+/* The comment gives the type of the field that the option fills. */
+typedef enum {
+	OPTION_FLAG,     /* bool */
+	OPTION_TEXT,     /* const char *, NULL when not given */
+	OPTION_LIST,     /* StringList; repeatable */
+	OPTION_NUMBER,   /* int64_t, not negative */
+	OPTION_DURATION, /* Millis */
+	OPTION_TIME,     /* time_t */
+	OPTION_CHOICE,   /* an enum: the index into `choices` */
+} OptionKind;
+
+typedef struct {
+	const char *name; /* without dashes; never ending in "port" or "service-host", as the kubelet's service links do */
+	OptionKind kind;
+	size_t offset;
+	const char *value; /* its name in the help: "DIR" */
+	const char *help;  /* one sentence, without the default */
+	const char *preset; /* the default, as a user would type it */
+	char letter;
+	bool required;
+	const char *const *choices; /* NULL-terminated; also limits a text or list */
+	int (*check)(const char *value, Error *err);
+} Option;
+
+/* A table that ends with a zeroed row, and where its struct lies within the command's settings. */
+typedef struct {
+	const Option *options;
+	size_t offset;
+} OptionGroup;
+
+#define COMMAND_MAX_GROUPS 5
+
+typedef struct {
+	Log log;
+	StringList operands;
+} Invocation;
+
+typedef struct {
+	const char *name;
+	const char *alias;
+	const char *operands; /* in the usage line: "[PATH...]" */
+	size_t min_operands;
+	size_t max_operands;
+	const char *summary;     /* a few words, no full stop */
+	const char *description; /* one paragraph */
+	const char *examples;    /* lines; those that start with # are comments */
+	OptionGroup groups[COMMAND_MAX_GROUPS];
+	size_t settings_size;
+	/* Returns the exit status. A negative result has the error logged for it, and exits with `failure_status`. */
+	int (*run)(void *settings, const Invocation *invocation, Error *err);
+	int failure_status; /* EXIT_USAGE by default */
+} Command;
+
+/* NULL-terminated. */
+const Command *const *all_commands(void);
+
+/* Checks and choices that several tables share. */
+extern const char *const format_choices[];
+int check_code_name(const char *value, Error *err);

@@ -1,0 +1,34 @@
+#include "tenantguard/output.h"
+
+#include "tenantguard/file.h"
+#include "tenantguard/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+int output_text(const char *text, Error *err)
+{
+	return file_write_stream(STDOUT_FILENO, "standard output", text, strlen(text), err);
+}
+
+static bool wants_colour(void)
+{
+	const char *refused = getenv("NO_COLOR");
+
+	return isatty(STDOUT_FILENO) && !(refused && *refused) && !text_equal(getenv("TERM"), "dumb");
+}
+
+static char *json_line(const Findings *findings)
+{
+	AUTO(cJSON) document = findings_to_json(findings);
+	AUTO(char) text = json_print(document);
+
+	return xasprintf("%s\n", text);
+}
+
+int output_findings(Findings *findings, Format format, Error *err)
+{
+	findings_sort(findings);
+	AUTO(char) text = format == FORMAT_JSON ? json_line(findings) : findings_to_text(findings, wants_colour());
+	return output_text(text, err);
+}
