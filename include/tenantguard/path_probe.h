@@ -1,0 +1,32 @@
+/* Finds out whether a folder can be written by really trying, and leaves nothing behind. */
+#pragma once
+
+#include "tenantguard/identity.h"
+#include "tenantguard/prober.h"
+
+#include <stdint.h>
+
+#define PROBE_NAME_MAX 520
+
+/* Plain data. Each error is an errno, or 0. */
+typedef struct {
+	int probe_error; /* from prober_run(); nothing else is set then */
+	int stat_error;
+	int read_error;
+	int write_error;
+	Ownership ownership;
+	Identity prober;
+
+	char filesystem[16]; /* "" when statfs failed */
+	bool read_only;
+	uint64_t bytes, bytes_free; /* free for users other than root */
+	uint64_t inodes, inodes_free;
+
+	bool has_lost_found;
+	bool has_data;                    /* the marker was found */
+	char data_folder[PROBE_NAME_MAX]; /* where: "" for the folder itself, else "/SUB" or "/SUB/SUB" */
+	Ownership data_ownership;
+} PathProbe;
+
+/* `data_marker` is the profile's, or NULL. */
+PathProbe path_probe(Prober *prober, const char *path, const char *data_marker);
