@@ -1,0 +1,7 @@
+/* The controller's options that fill a HealPolicy. */
+#pragma once
+
+#include "command.h"
+#include "tenantguard/heal.h"
+
+extern const Option heal_options[];
