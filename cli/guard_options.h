@@ -1,0 +1,10 @@
+/* Option tables of the commands that check a pod from inside. */
+#pragma once
+
+#include "command.h"
+#include "tenantguard/guard.h"
+
+/* Fills a GuardSettings. */
+extern const Option guard_options[];
+/* Fills a PodSettings. */
+extern const Option pod_options[];
