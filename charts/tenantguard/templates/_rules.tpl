@@ -1,0 +1,61 @@
+{{/* The controller's rights, by where they apply. SECURITY.md gives the reason for each. */}}
+
+{{- define "tenantguard.workloadRules" }}
+{{- $remedies := .Values.heal.remedies }}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+- {apiGroups: [minio.min.io], resources: [tenants], verbs: [get, list, watch]}
+{{- range .Values.owners }}
+- {apiGroups: [{{ .group | quote }}], resources: [{{ .resource | quote }}], verbs: [get, list, watch]}
+{{- end }}
+- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [tenantguard], verbs: [create, patch]}
+{{- if has "evict" $remedies }}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+{{- end }}
+{{- if has "delete-stuck" $remedies }}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
+{{- if has "sync-image" $remedies }}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
+{{- end }}
+
+{{- define "tenantguard.clusterRules" }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- if not .Values.namespaces }}
+- {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+{{- include "tenantguard.workloadRules" . }}
+{{- end }}
+{{- if has "add-status" .Values.heal.remedies }}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: {{ toJson .Values.heal.crds }}, verbs: [get, patch]}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ NAMESPACE). */}}
+{{- define "tenantguard.namespaceRules" }}
+{{- $root := first . }}
+{{- $namespace := last . }}
+{{- $values := $root.Values }}
+{{- if eq $namespace $root.Release.Namespace }}
+- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+{{- if not $values.controller.tlsSecret }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "tenantguard.fullname" $root }}-ca], verbs: [get, create, patch]}
+{{- end }}
+{{- end }}
+{{- if has $namespace $values.namespaces }}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [{{ $namespace | quote }}], verbs: [get]}
+{{- include "tenantguard.workloadRules" $root }}
+{{- end }}
+{{- range concat $values.secrets $values.heal.secrets | uniq }}
+{{- if eq (dir .) $namespace }}
+{{- $deletable := and (has . $values.heal.secrets) (has "reissue" $values.heal.remedies) }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ base . | quote }}], verbs: [get, list, watch{{ if $deletable }}, delete{{ end }}]}
+{{- end }}
+{{- end }}
+{{- end }}

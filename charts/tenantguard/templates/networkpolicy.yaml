@@ -1,0 +1,109 @@
+{{- define "tenantguard.dnsEgress" -}}
+# To any address, since a node-local cache is not a pod. OpenShift's resolver listens on 5353.
+- ports:
+    - {protocol: UDP, port: 53}
+    - {protocol: TCP, port: 53}
+    - {protocol: UDP, port: 5353}
+    - {protocol: TCP, port: 5353}
+{{- end -}}
+
+{{- $policy := .Values.networkPolicy -}}
+{{- $name := include "tenantguard.fullname" . -}}
+{{- $controller := list . "controller" -}}
+{{- if $policy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tenantguard.labels" $controller | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "tenantguard.selectorLabels" $controller | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports:
+        - {protocol: TCP, port: 8443}
+      {{- with .Values.namespaces }}
+      from:
+        - namespaceSelector:
+            matchExpressions:
+              - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+      {{- end }}
+    - ports:
+        - {protocol: TCP, port: 8080}
+      {{- with $policy.metricsPeers }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+  # The API server is reached by address, so no DNS is needed.
+  egress:
+    - ports:
+        {{- range $policy.apiServer.ports }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with $policy.apiServer.peers }}
+      to:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- if .Values.webhook.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}-webhook
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tenantguard.labels" (list . "webhook") | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "tenantguard.selectorLabels" (list . "webhook") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  # From anywhere: the API server's calls may arrive from a tunnel or a node's address.
+  ingress:
+    - ports:
+        - {protocol: TCP, port: https}
+  egress:
+    - ports:
+        {{- range $policy.apiServer.ports }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+      {{- with $policy.apiServer.peers }}
+      to:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
+{{- end }}
+{{- range $policy.tenantEgress.namespaces }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "tenantguard.clusterName" $ }}
+  namespace: {{ . | quote }}
+  labels:
+    {{- include "tenantguard.labels" (list $ "agent") | nindent 4 }}
+spec:
+  podSelector:
+    {{- with $policy.tenantEgress.podSelector }}
+    {{- toYaml . | nindent 4 }}
+    {{- else }}
+    matchExpressions:
+      - {key: statefulset.kubernetes.io/pod-name, operator: Exists}
+    {{- end }}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}
+          podSelector:
+            matchLabels:
+              {{- include "tenantguard.selectorLabels" $controller | nindent 14 }}
+      ports:
+        - {protocol: TCP, port: 8443}
+    {{- include "tenantguard.dnsEgress" $ | nindent 4 }}
+{{- end }}

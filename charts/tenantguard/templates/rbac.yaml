@@ -1,0 +1,69 @@
+{{- $heal := .Values.heal -}}
+{{- /* An empty resourceNames would grant the right over every object. */ -}}
+{{- if and (has "add-status" $heal.remedies) (not $heal.crds) }}
+{{- fail "heal.remedies has add-status, so heal.crds must name the CRDs that it may change" }}
+{{- end }}
+{{- if and (has "reissue" $heal.remedies) (not $heal.secrets) }}
+{{- fail "heal.remedies has reissue, so heal.secrets must name the Secrets that it may delete" }}
+{{- end }}
+
+{{- $name := include "tenantguard.clusterName" . }}
+{{- $labels := include "tenantguard.labels" (list . "controller") }}
+{{- $subject := dict "kind" "ServiceAccount" "name" (include "tenantguard.fullname" .) "namespace" .Release.Namespace -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- $labels | nindent 4 }}
+rules:
+  {{- include "tenantguard.clusterRules" . | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  {{- list $subject | toYaml | nindent 2 }}
+
+{{- $namespaces := prepend .Values.namespaces .Release.Namespace }}
+{{- range concat .Values.secrets $heal.secrets }}{{ $namespaces = append $namespaces (dir .) }}{{ end }}
+{{- range uniq $namespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ . | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+rules:
+  {{- include "tenantguard.namespaceRules" (list $ .) | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ . | quote }}
+  labels:
+    {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  {{- list $subject | toYaml | nindent 2 }}
+{{- end }}
+{{- if .Values.crds.install }}
+---
+# Whoever may view a namespace may read its reports.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}.view
+  labels:
+    {{- $labels | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch]}
+{{- end }}
