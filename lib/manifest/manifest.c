@@ -1,0 +1,83 @@
+#include "tenantguard/manifest.h"
+
+#include "documents.h"
+#include "objects.h"
+
+#include <string.h>
+
+/* kubectl sorts keys, so `apiVersion` comes first, but people may put a whole Secret's data above it. */
+#define SNIFF_SIZE ((size_t)8 << 20)
+
+static bool is_one_of(char c, const char *set)
+{
+	return c && strchr(set, c);
+}
+
+static bool has_key(const char *text, const char *end, const char *name)
+{
+	for (const char *at = text; (at = memmem(at, (size_t)(end - at), name, strlen(name))); at++) {
+		const char *after = at + strlen(name);
+
+		while (after < end && is_one_of(*after, "\"' \t"))
+			after++;
+		if (after < end && *after == ':' && (at == text || is_one_of(at[-1], "\"' \t\r\n{,")))
+			return true;
+	}
+	return false;
+}
+
+/* An env file may have a manifest's words in its values, but it starts with NAME=. */
+static bool starts_as_assignment(const char *text, const char *end)
+{
+	while (text < end && !is_one_of(*text, "=:{[\r\n"))
+		text++;
+	return text < end && *text == '=';
+}
+
+bool manifest_sniff(const char *bytes, size_t size)
+{
+	SCOPED(Documents) documents = {0};
+	Error ignored; /* the text before any damage is enough */
+
+	documents_open(&documents, bytes, size < SNIFF_SIZE ? size : SNIFF_SIZE, &ignored);
+	const char *end = documents.text + documents.size;
+	const char *text = skip_blank(documents.text, end);
+	return !starts_as_assignment(text, end) &&
+	       (has_key(text, end, "apiVersion") || has_key(text, end, "kind"));
+}
+
+typedef struct {
+	cJSON *objects;
+	cJSON *document;
+} Collector;
+
+static void collect(void *arg, const FoundObject *found)
+{
+	Collector *collector = arg;
+
+	if (!*json_text(found->object, "kind"))
+		json_put_text(found->object, "kind", found->kind);
+	if (!*json_text(found->object, "apiVersion") && *found->api_version)
+		json_put_text(found->object, "apiVersion", found->api_version);
+	cJSON_AddItemToArray(collector->objects,
+	                     found->list ? cJSON_DetachItemViaPointer(found->list, found->object)
+	                                 : STEAL(collector->document));
+}
+
+int manifest_parse(const char *bytes, size_t size, cJSON **out, Error *err)
+{
+	SCOPED(Documents) documents = {0};
+	AUTO(cJSON) objects = cJSON_CreateArray();
+	Collector collector = {.objects = objects};
+	Source source;
+	int result = documents_open(&documents, bytes, size, err);
+
+	while (result == 0 && (result = documents_next(&documents, &source, &collector.document, err)) > 0) {
+		result = objects_visit(collector.document, source.line, collect, &collector, err);
+		cJSON_Delete(STEAL(collector.document));
+	}
+	if (result < 0)
+		return -1;
+	*out = STEAL(objects);
+	return 0;
+}
