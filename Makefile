@@ -5,6 +5,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
 ARCH := $(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+OTHER_ARCH := $(if $(filter arm64,$(ARCH)),amd64,arm64)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
@@ -17,8 +18,17 @@ include mk/compile.mk mk/test.mk mk/lint.mk
 
 static: build/static/tenantguard
 
-image: build/static/tenantguard
-	$(PYTHON) images/oci.py --version $(VERSION) build/image $(ARCH)=$<
+image: build/image/index.json
+
+build/image/index.json: build/static/tenantguard images/oci.py Makefile
+	$(PYTHON) images/oci.py --version $(VERSION) $(@D) $(ARCH)=$<
+
+ARCHES ?= amd64 arm64
+DIST ?= build/dist
+
+dist: $(foreach arch,$(ARCHES),$(call static_folder,$(arch))/tenantguard)
+	PATH="$$PATH:$$(tests/cluster/cluster tools)/bin" $(PYTHON) images/dist.py --version $(VERSION) $(DIST) \
+		$(foreach arch,$(ARCHES),$(arch)=$(call static_folder,$(arch)))
 
 # Installs the static binary when BINARY=build/static/tenantguard is given.
 BINARY ?= build/tenantguard

@@ -69,8 +69,9 @@ $(eval $(call variant,system,$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(system_includes),
 $(eval $(call variant,unit,$$(CC) -g $$(sanitizers) $$(system_includes),build/system/flags))
 $(eval $(call variant,fuzz,$$(FUZZ_CC) -g -O1 $$(sanitizers) -fsanitize=fuzzer-no-link $$(system_includes)))
 $(eval $(call static_variant,static,$(ARCH)))
-$(eval $(call static_variant,amd64,amd64))
-$(eval $(call static_variant,arm64,arm64))
+$(eval $(call static_variant,$(OTHER_ARCH),$(OTHER_ARCH)))
+
+static_folder = build/$(if $(filter $(ARCH),$1),static,$1)
 
 build/tenantguard: $(sources:%.c=build/system/obj/%.o) build/sources
 	$(call quiet,LD)$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(system_libs) -o $@

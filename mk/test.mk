@@ -1,5 +1,5 @@
 # T names the files to run: `make unit T=pem`, `make test-cli T="check agent"`. ARGS goes to the runner.
-.PHONY: test unit fuzz test-cli test-cluster
+.PHONY: test unit fuzz test-cli test-cluster test-package test-dist
 
 FUZZ_SECONDS ?= 60
 
@@ -38,9 +38,22 @@ test-cli: $(if $(TENANTGUARD_BINARY),,static)
 test-cluster: image
 	$(call pytest,$(call selected,tests/cluster/test_,.py),$(CLUSTER_JOBS))
 
+test-package: image
+	$(call pytest,$(call selected,tests/package/test_,.py),0)
+
 test:
 	@scripts/install-packages system static python test
+	@tests/cluster/install-tools helm kubectl crane
 	@tests/cluster/cluster install || true # the cluster suite then names what it lacks
-	@$(MAKE) -j$(JOBS) all image
-	@$(MAKE) -j$(JOBS) --output-sync unit fuzz FUZZ_SECONDS=3
-	@$(MAKE) --keep-going test-cli test-cluster
+	@$(MAKE) -j$(JOBS) image
+	@JOBS=$(JOBS) scripts/run-suites
+
+# What a release needs beyond `make test`: both architectures, and toolchains rebuilt from nothing.
+test-dist:
+	@scripts/install-packages system static cross python test
+	@tests/cluster/cluster install
+	@$(MAKE) -j$(JOBS) image dist
+	TENANTGUARD_BINARY=build/$(OTHER_ARCH)/tenantguard \
+		TENANTGUARD_EMULATOR=$$(command -v qemu-$(if $(filter arm64,$(ARCH)),x86_64,aarch64)) $(MAKE) test-cli
+	TEST_ARCHES="$(ARCHES)" $(MAKE) test-cluster T=air_gap
+	TEST_ARCHES="$(ARCHES)" TEST_FRESH_TOOLCHAIN=1 $(MAKE) test-package

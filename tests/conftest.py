@@ -1,4 +1,4 @@
-"""What both suites share: the policy on skips, and the end of a cluster that the run started."""
+"""What the suites share: the policy on skips, and the end of a cluster that the run started."""
 
 import os
 

@@ -1,10 +1,12 @@
 """Test files run in parallel on one cluster, so each keeps to namespaces and releases of its own."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from support.cluster import Unavailable, connect
+from support.node import Node
 from support.release import Release, install_crd
 
 
@@ -13,6 +15,16 @@ def cluster():
     run_leader = os.getppid() if os.environ.get("PYTEST_XDIST_WORKER") else os.getpid()
     try:
         with connect(owner=run_leader) as connected:
+            yield connected
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="module")
+def private_cluster(request):
+    """A second cluster, for a file that installs cluster-wide. Costly; do not mix it with `cluster`."""
+    try:
+        with connect(node=Node(Path(f"{Node().folder}-{request.path.stem}"))) as connected:
             yield connected
     except Unavailable as reason:
         pytest.skip(str(reason))
@@ -73,7 +85,7 @@ def controller(cluster, image, crd, new_namespace):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    cluster = item.funcargs.get("cluster")
+    cluster = item.funcargs.get("private_cluster") or item.funcargs.get("cluster")
     if report.failed and cluster:
         for namespace in cluster.namespaces:
             try:

@@ -11,6 +11,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Optional, Union
+from unittest import mock
 from urllib.parse import quote
 
 from support import ROOT, binary
@@ -215,10 +216,10 @@ def connect(owner: Optional[int] = None, node: Optional[Node] = None) -> Iterato
     if obstacle := node.obstacle():
         raise Unavailable(f"no test cluster can run here: {obstacle}")
     node.ensure_up(owner or os.getpid())
-    os.environ.update(KUBECONFIG=str(node.kubeconfig), KUBECACHEDIR=str(node.folder / "kubectl-cache"),
-                      no_proxy="*", NO_PROXY="*")
+    variables = {"KUBECONFIG": str(node.kubeconfig), "KUBECACHEDIR": str(node.folder / "kubectl-cache"),
+                 "no_proxy": "*", "NO_PROXY": "*"}
     try:
-        with node.network():
+        with node.network(), mock.patch.dict(os.environ, variables):
             yield Cluster(node, "localhost:5000")
     finally:
         if not owner:

@@ -6,6 +6,7 @@ from typing import Any, Mapping, Optional, Sequence
 import yaml
 
 from support import ROOT
+from support.api import resource_path
 from support.cluster import Cluster, Namespace, command, is_ready
 from support.wait import wait_until
 
@@ -72,6 +73,13 @@ class Release:
 
     def logs(self, role: str = "controller") -> str:
         return self.namespace.logs(self.pod(role)["metadata"]["name"])
+
+    def metrics(self) -> str:
+        """Through the API server's proxy, which reaches pods on any cluster."""
+        pod = resource_path("pods", self.namespace.name, self.pod()["metadata"]["name"])
+        status, text = self.cluster.api.request("GET", f"{pod}:8080/proxy/metrics")
+        assert status == 200, text
+        return text
 
     def scale(self, replicas: int, role: str = "controller") -> None:
         """Returns when the pods are gone, or ready."""

@@ -1,0 +1,73 @@
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+
+from support import binary, checkout, node, pki, volume
+from support.cluster import ARCH, command
+
+
+def assert_finds_a_wrong_key(program, folder):
+    good = pki.leaf(pki.ca()).tls_files()
+    for files, expected in ((good, (0, [])), ({**good, "tls.key": pki.leaf().key_pem}, (1, ["KeyMismatch"]))):
+        volume.write_volume(folder / "tls", files, mode=0o600)
+        done = subprocess.run([program, "check", "--output", "json", "tls"], cwd=folder, env={},
+                              capture_output=True)
+        assert (done.returncode, binary.codes(json.loads(done.stdout))) == expected
+
+
+def test_the_bundles_binary_works_outside_the_checkout(bundle, tmp_path):
+    assert_finds_a_wrong_key(bundle / f"tenantguard-linux-{ARCH}", tmp_path)
+
+
+def test_the_checksums_cover_every_file(bundle):
+    verified = subprocess.check_output(["sha256sum", "-c", "SHA256SUMS"], cwd=bundle, env={}, text=True)
+    files = {str(path.relative_to(bundle)) for path in bundle.rglob("*") if path.is_file()}
+    assert {line.removesuffix(": OK") for line in verified.splitlines()} == files - {"SHA256SUMS"}
+
+
+def test_each_image_is_the_binary_alone_under_a_numeric_user(bundle):
+    def blob(descriptor):
+        content = archive.extractfile("blobs/" + descriptor["digest"].replace(":", "/")).read()
+        assert f"sha256:{hashlib.sha256(content).hexdigest()}" == descriptor["digest"]
+        return content
+
+    with tarfile.open(bundle / "image.oci.tar") as archive:
+        top, = json.load(archive.extractfile("index.json"))["manifests"]
+        assert top["digest"] == (bundle / "image.digest").read_text().strip()
+        images = json.loads(blob(top)).get("manifests", [top])
+        assert [image["platform"]["architecture"] for image in images] == sorted(checkout.ARCHES)
+        for image in images:
+            manifest = json.loads(blob(image))
+            config = json.loads(blob(manifest["config"]))
+            layer, = (tarfile.open(fileobj=io.BytesIO(blob(layer))) for layer in manifest["layers"])
+            shipped = bundle / f"tenantguard-linux-{config['architecture']}"
+
+            assert config["config"]["User"] == "65532:65532"
+            assert config["config"]["Entrypoint"] == ["/" + name for name in layer.getnames()]
+            assert layer.extractfile("tenantguard").read() == shipped.read_bytes()
+
+
+def test_a_build_in_another_folder_gives_the_same_bundle(bundle, tmp_path):
+    clone = checkout.clone(tmp_path)
+    node.add_tools_to_path()
+    fresh = {"XDG_CACHE_HOME": str(tmp_path / "cache")} if os.environ.get("TEST_FRESH_TOOLCHAIN") else {}
+    again = checkout.make_bundle(clone, tmp_path / "bundle", "CCACHE=", TZ="Pacific/Auckland", **fresh)
+    assert (again / "SHA256SUMS").read_text() == (bundle / "SHA256SUMS").read_text()
+
+
+def test_make_install_from_a_clone_gives_a_program_that_outlives_it(tmp_path):
+    clone = checkout.clone(tmp_path)
+    checkout.make(clone, "install", f"DESTDIR={tmp_path}/root", "PREFIX=/opt")
+    shutil.rmtree(clone)
+    prefix = tmp_path / "root/opt"
+
+    assert_finds_a_wrong_key(prefix / "bin/tenantguard", tmp_path)
+    assert_finds_a_wrong_key(prefix / "bin/kubectl-tenantguard", tmp_path)
+    assert "scan" in command("man", "-M", prefix / "share/man", "tenantguard").stdout
+    completion = prefix / "share/bash-completion/completions/tenantguard"
+    command("bash", "-c", f". {completion} && complete -p tenantguard")
+    command("zsh", "-n", prefix / "share/zsh/site-functions/_tenantguard")
