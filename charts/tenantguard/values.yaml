@@ -59,7 +59,7 @@ mirrors: []
 #   - {group: example.com, kind: Database, resource: databases, imagePath: spec.image, container: db}
 owners: []
 
-# Kinds whose operator writes status, beyond SGCluster, Tenant and TrinoCluster.
+# Kinds whose operator writes status, beyond SGCluster, Tenant and TrinoCluster, as KIND or KIND.GROUP.
 statusKinds: []
 
 # Secrets to check where no agent runs, as NAMESPACE/NAME. The controller may read these, and no others.
@@ -68,7 +68,7 @@ secrets: []
 
 heal:
   # The cures that exist at all, each with its rights: evict, delete-stuck, sync-image, reissue, add-status.
-  # The first three also need the annotation tenantguard.dev/heal.
+  # The first three also need the annotation tenantguard.dev/heal, and delete-stuck needs evict.
   remedies: []
   # Stops every cure, and leaves the findings.
   paused: false
@@ -76,6 +76,11 @@ heal:
   crds: []
   # The Secrets that reissue may delete, as NAMESPACE/NAME. They are checked too.
   secrets: []
+  # The most cures in ten minutes.
+  namespaceRate: 5
+  overallRate: 20
+  # How long a cure has to take effect before it is HealIneffective.
+  verify: 5m
 
 webhook:
   enabled: false

@@ -10,12 +10,17 @@
 {{- range .Values.namespaces }}{{ $args = append $args (printf "--watch-namespace=%s" .) }}{{ end -}}
 {{- range .Values.allowRegistries }}{{ $args = append $args (printf "--allow-registry=%s" .) }}{{ end -}}
 {{- range .Values.mirrors }}{{ $args = append $args (printf "--mirror=%s=%s" .from .to) }}{{ end -}}
-{{- range .Values.owners }}{{ $args = append $args (printf "--owner=%s:%s:%s" .kind .imagePath .container) }}{{ end -}}
+{{- range .Values.owners }}{{ $args = append $args (printf "--owner=%s.%s:%s:%s" .kind .group .imagePath .container) }}{{ end -}}
 {{- range .Values.statusKinds }}{{ $args = append $args (printf "--status-kind=%s" .) }}{{ end -}}
 {{- range concat .Values.secrets .Values.heal.secrets | uniq }}{{ $args = append $args (printf "--secret=%s" .) }}{{ end -}}
-{{- range .Values.heal.remedies }}{{ $args = append $args (printf "--remedy=%s" .) }}{{ end -}}
+{{- range .Values.heal.remedies }}{{ $args = append $args (printf "--heal-remedy=%s" .) }}{{ end -}}
 {{- range .Values.heal.crds }}{{ $args = append $args (printf "--heal-crd=%s" .) }}{{ end -}}
 {{- range .Values.heal.secrets }}{{ $args = append $args (printf "--heal-secret=%s" .) }}{{ end -}}
+{{- if .Values.heal.remedies -}}
+{{- $args = append $args (printf "--heal-namespace-rate=%d" (int .Values.heal.namespaceRate)) -}}
+{{- $args = append $args (printf "--heal-overall-rate=%d" (int .Values.heal.overallRate)) -}}
+{{- $args = append $args (printf "--heal-verify=%s" .Values.heal.verify) -}}
+{{- end -}}
 {{- if .Values.heal.paused }}{{ $args = append $args "--heal-paused" }}{{ end -}}
 {{ toYaml $args }}
 {{- end -}}

@@ -12,7 +12,7 @@
 - {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, update, patch, delete]}
 - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [tenantguard], verbs: [create, patch]}
-{{- if has "evict" $remedies }}
+{{- if or (has "evict" $remedies) (has "sync-image" $remedies) }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
 {{- if has "delete-stuck" $remedies }}
@@ -20,7 +20,6 @@
 {{- end }}
 {{- if has "sync-image" $remedies }}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- end }}
 {{- end }}
 
@@ -56,6 +55,9 @@
 {{- if eq (dir .) $namespace }}
 {{- $deletable := and (has . $values.heal.secrets) (has "reissue" $values.heal.remedies) }}
 - {apiGroups: [""], resources: [secrets], resourceNames: [{{ base . | quote }}], verbs: [get, list, watch{{ if $deletable }}, delete{{ end }}]}
+{{- if $deletable }}
+- {apiGroups: [minio.min.io], resources: [tenants], verbs: [patch]}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
