@@ -5,3 +5,4 @@
 #include "tenantguard/heal.h"
 
 extern const Option heal_options[];
+int check_namespaced_name(const char *value, Error *err);

@@ -1,8 +1,8 @@
 /*
  * The decision to heal: objects, findings and past attempts in; at most one action out. It does no I/O.
  *
- * Attempts are kept in the `heals` list of the GuardReport. A `cause` names the state that the attempt answered, and no
- * remedy is applied twice to one target for one cause.
+ * Attempts are kept in the `heals` list of the GuardReport. A `cause` names the state that the attempt
+ * answered, and no remedy is applied twice to one target for one cause.
  *
  *     {"remedy", "target", "cause", "time", "result", "message"}
  */

@@ -34,5 +34,5 @@ typedef enum {
 	IMAGE_UNREADABLE, /* the texts differ and one is no reference */
 } ImageDifference;
 
-ImageDifference image_compare(const char *wanted, const char *actual, const ImageRules *rules);
-bool image_is_allowed(const char *image, const ImageRules *rules);
+ImageDifference image_compare(const char *wanted_text, const char *actual_text, const ImageRules *rules);
+bool image_is_allowed(const char *text, const ImageRules *rules);

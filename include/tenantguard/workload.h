@@ -1,6 +1,7 @@
 /*
- * Checks of a StatefulSet, its pods and its owner. Objects are cJSON as the API server gives them, whole or trimmed.
- * Subjects are "statefulset/NAME", "pod/NAME", "pod/NAME/CONTAINER" and "crd/NAME". No `args` or `env` value is quoted.
+ * Checks of a StatefulSet, its pods and its owner. Objects are cJSON as the API server gives them, whole or
+ * trimmed. Subjects are "statefulset/NAME", "pod/NAME", "pod/NAME/CONTAINER" and "crd/NAME". No `args` or
+ * `env` value is quoted.
  */
 #pragma once
 
@@ -27,16 +28,19 @@ typedef struct {
 	const cJSON *siblings;  /* the other StatefulSets of the same owner; only healing needs them */
 	const cJSON *owner;
 	const cJSON *namespace;
-	const cJSON *report; /* the GuardReport as last published: keeps flapping text steady, and records heals */
+	const cJSON *
+		report; /* the GuardReport as last published: keeps flapping text steady, and records heals */
 } Workload;
 
 /*
- * Adds PodStuckOnOldRevision, ImageMismatch, ImageNotAllowed and TemplateBehindOwner, placed in "NAMESPACE/NAME", and sets
- * `recheck_at` for grace periods. It silences nothing: call workload_silence() once the pods' own findings are merged in.
+ * Adds PodStuckOnOldRevision, ImageMismatch, ImageNotAllowed and TemplateBehindOwner, placed in
+ * "NAMESPACE/NAME", and sets `recheck_at` for grace periods. It silences nothing: call workload_silence()
+ * once the pods' own findings are merged in.
  */
 void workload_check(const Workload *workload, const WorkloadRules *rules, time_t now, Findings *findings);
 
-/* Marks the findings that the set, its owner or its Namespace silences, and sets `recheck_at` for expiries. */
+/* Marks the findings that the set, its owner or its Namespace silences, and sets `recheck_at` for expiries.
+ */
 void workload_silence(const Workload *workload, time_t now, Findings *findings);
 /* The same by one object's annotation, for findings about a CRD or a Secret. Accepts NULL. */
 void silence_apply(const cJSON *object, time_t now, Findings *findings);
@@ -47,10 +51,11 @@ void crd_check(const cJSON *crd, const WorkloadRules *rules, time_t now, Finding
 bool crd_defines(const cJSON *crd, const cJSON *reference);
 
 /*
- * Groups a flat array of objects, each with its `kind`, and runs all of the above. Other kinds are passed over; what a
- * check lacks is listed as unchecked. Returns how many StatefulSets, pods and CRDs it looked at.
+ * Groups a flat array of objects, each with its `kind`, and runs all of the above. Other kinds are passed
+ * over; what a check lacks is listed as unchecked. Returns how many StatefulSets, pods and CRDs it looked at.
  */
-size_t workload_check_objects(const cJSON *objects, const WorkloadRules *rules, time_t now, Findings *findings);
+size_t workload_check_objects(const cJSON *objects, const WorkloadRules *rules, time_t now,
+                              Findings *findings);
 
 /* The Workload of one StatefulSet in such an array, which must outlive it. */
 typedef struct {
@@ -63,7 +68,8 @@ DEFINE_SCOPED(WorkloadGroup, workload_group_clear)
 
 /* What to read. */
 
-/* The owner reference (apiVersion, kind, name, uid) that controls an object, else its first; NULL without one. */
+/* The owner reference (apiVersion, kind, name, uid) that controls an object, else its first; NULL without
+ * one. */
 const cJSON *owner_reference(const cJSON *object);
 /* The name of the StatefulSet that owns a pod or revision, or NULL. */
 const char *owning_set_name(const cJSON *object);
@@ -74,8 +80,9 @@ void workload_wanted_revisions(const Workload *workload, time_t now, StringList 
 int workload_check_owner_rule(const char *rule, Error *err);
 
 /*
- * Copies with only the fields that the checks, the pod facts and healing read, in the API's own shape. Of a pod or set they
- * hold no `args` or `env` value and no resourceVersion, so equal copies mean that nothing of interest changed.
+ * Copies with only the fields that the checks, the pod facts and healing read, in the API's own shape. Of a
+ * pod or set they hold no `args` or `env` value and no resourceVersion, so equal copies mean that nothing of
+ * interest changed.
  */
 cJSON *trim_pod(const cJSON *pod);
 cJSON *trim_set(const cJSON *set);
@@ -103,7 +110,8 @@ cJSON *object_unpack(const char *packed);
  */
 cJSON *pod_facts(const cJSON *pod, const cJSON *set);
 
-/* ImageMismatch and ImageNotAllowed, worded as workload_check() does. `starting` adds init's warning of an old revision. */
+/* ImageMismatch and ImageNotAllowed, worded as workload_check() does. `starting` adds init's warning of an
+ * old revision. */
 void pod_check_facts(const cJSON *facts, const ImageRules *rules, bool starting, Findings *findings);
 
 /*

@@ -1,0 +1,3 @@
+#include "tenantguard/heal.h"
+
+const char *const remedy_names[] = {"evict", "delete-stuck", "sync-image", "reissue", "add-status", NULL};
