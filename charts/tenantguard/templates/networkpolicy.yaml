@@ -1,10 +1,13 @@
-{{- define "tenantguard.dnsEgress" -}}
-# To any address, since a node-local cache is not a pod. OpenShift's resolver listens on 5353.
+{{- define "tenantguard.apiServerEgress" -}}
+# The API server is reached by address, so no DNS is needed.
 - ports:
-    - {protocol: UDP, port: 53}
-    - {protocol: TCP, port: 53}
-    - {protocol: UDP, port: 5353}
-    - {protocol: TCP, port: 5353}
+    {{- range .ports }}
+    - {protocol: TCP, port: {{ . }}}
+    {{- end }}
+  {{- with .peers }}
+  to:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end -}}
 
 {{- $policy := .Values.networkPolicy -}}
@@ -38,16 +41,8 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-  # The API server is reached by address, so no DNS is needed.
   egress:
-    - ports:
-        {{- range $policy.apiServer.ports }}
-        - {protocol: TCP, port: {{ . }}}
-        {{- end }}
-      {{- with $policy.apiServer.peers }}
-      to:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- include "tenantguard.apiServerEgress" $policy.apiServer | nindent 4 }}
 {{- if .Values.webhook.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -67,14 +62,7 @@ spec:
     - ports:
         - {protocol: TCP, port: https}
   egress:
-    - ports:
-        {{- range $policy.apiServer.ports }}
-        - {protocol: TCP, port: {{ . }}}
-        {{- end }}
-      {{- with $policy.apiServer.peers }}
-      to:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- include "tenantguard.apiServerEgress" $policy.apiServer | nindent 4 }}
 {{- end }}
 {{- end }}
 {{- range $policy.tenantEgress.namespaces }}
@@ -105,5 +93,10 @@ spec:
               {{- include "tenantguard.selectorLabels" $controller | nindent 14 }}
       ports:
         - {protocol: TCP, port: 8443}
-    {{- include "tenantguard.dnsEgress" $ | nindent 4 }}
+    # DNS at any address, since a node-local cache is not a pod. OpenShift's resolver listens on 5353.
+    - ports:
+        - {protocol: UDP, port: 53}
+        - {protocol: TCP, port: 53}
+        - {protocol: UDP, port: 5353}
+        - {protocol: TCP, port: 5353}
 {{- end }}

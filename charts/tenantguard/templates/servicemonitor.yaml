@@ -8,16 +8,21 @@ metadata:
   labels:
     {{- merge dict .Values.serviceMonitor.labels (include "tenantguard.labels" $component | fromYaml) | toYaml | nindent 4 }}
 spec:
+  # Argo CD may overwrite the Service's instance label, so the release is told by the Service's name, below.
   selector:
     matchLabels:
-      {{- include "tenantguard.selectorLabels" $component | nindent 6 }}
+      app.kubernetes.io/name: tenantguard
+      app.kubernetes.io/component: controller
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
       # The namespace label must stay the workload's, not become the controller's.
       honorLabels: true
-      # A job for each release, so that a live controller does not hide a dead one.
       relabelings:
+        - action: keep
+          sourceLabels: [__meta_kubernetes_service_name]
+          regex: {{ include "tenantguard.fullname" . }}
+        # A job for each release, so that a live controller does not hide a dead one.
         - action: replace
           targetLabel: job
           replacement: {{ include "tenantguard.job" . | quote }}

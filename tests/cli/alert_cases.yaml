@@ -1,0 +1,63 @@
+# For `promtool test rules`, against the chart's PrometheusRule in release guard/tenantguard.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an error fires after five minutes, once, through a change of controller, and ends with the finding
+    interval: 1m
+    input_series:
+      - series: tenantguard_findings{instance="old",namespace="shop",workload="db",code="KeyMismatch",severity="error"}
+        values: 3 3 3 stale
+      - series: tenantguard_findings{instance="new",namespace="shop",workload="db",code="KeyMismatch",severity="error"}
+        values: _ _ 3 3 3 3 3 stale
+    promql_expr_test:
+      - {eval_time: 4m, expr: 'count(ALERTS{code!="",alertstate="firing"})', exp_samples: []}
+      - {eval_time: 7m, expr: 'count(ALERTS{code!=""})', exp_samples: []}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TenantguardError
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, workload: db, code: KeyMismatch}
+            exp_annotations:
+              summary: KeyMismatch in shop/db
+              description: "For the evidence and the fix: kubectl get guardreport -n shop db -o yaml"
+              runbook_url: docs/alerts.md#tenantguarderror
+
+  - name: a warning waits for half an hour, and neither info nor a count of zero ever fires
+    interval: 1m
+    input_series:
+      - series: tenantguard_findings{namespace="shop",workload="db",code="CertExpiring",severity="warning"}
+        values: 1+0x40
+      - series: tenantguard_findings{namespace="shop",workload="db",code="ModeTooOpen",severity="info"}
+        values: 1+0x40
+      - series: tenantguard_findings{namespace="shop",workload="db",code="VolumeFull",severity="error"}
+        values: 0+0x40
+    alert_rule_test:
+      - {eval_time: 29m, alertname: TenantguardWarning, exp_alerts: []}
+      - {eval_time: 35m, alertname: TenantguardError, exp_alerts: []}
+      - eval_time: 35m
+        alertname: TenantguardWarning
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload: db, code: CertExpiring}
+            exp_annotations:
+              summary: CertExpiring in shop/db
+              description: "For the evidence and the fix: kubectl get guardreport -n shop db -o yaml"
+              runbook_url: docs/alerts.md#tenantguardwarning
+
+  - name: the controller is down when its scrapes fail and when its target is gone, whatever other releases do
+    interval: 1m
+    input_series:
+      - series: up{job="guard/tenantguard"}
+        values: 1+0x14 0+0x11 stale
+      - series: up{job="other/tenantguard"}
+        values: 1+0x40
+    alert_rule_test:
+      - {eval_time: 24m, alertname: TenantguardControllerDown, exp_alerts: []}
+      - eval_time: 25m
+        alertname: TenantguardControllerDown
+        exp_alerts: &down
+          - exp_labels: {severity: warning, namespace: guard, service: tenantguard}
+            exp_annotations:
+              summary: The tenantguard controller in guard is down
+              description: Workloads are not affected, but reports are not updated, findings raise no alert and nothing is healed.
+              runbook_url: docs/alerts.md#tenantguardcontrollerdown
+      - {eval_time: 40m, alertname: TenantguardControllerDown, exp_alerts: *down}
