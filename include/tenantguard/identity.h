@@ -29,6 +29,7 @@ typedef struct {
 	mode_t mode; /* with the type bits; 0 when there is no file behind it */
 	uid_t uid;
 	gid_t gid;
+	bool has_acl; /* so the mode does not tell who may use it */
 } Ownership;
 
 Identity identity_of_process(void);

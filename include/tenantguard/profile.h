@@ -19,7 +19,8 @@ typedef enum {
 	REFUSES_TRADITIONAL_KEY = 1 << 7, /* PKCS#1 and SEC1 */
 	REFUSES_MISLABELLED_KEY = 1 << 8,
 	REFUSES_UNCOMMON_KEY_TYPE = 1 << 9, /* all but RSA, the NIST curves and Ed25519 */
-	REFUSES_ENCRYPTED_PKCS8 = 1 << 10,
+	REFUSES_BLANK_LINE_IN_BLOCK = 1 << 10,
+	REFUSES_COMMON_NAME = 1 << 11, /* as a host name, in a certificate with no alternative names */
 } Refusal;
 
 /* Two credentials that only work together. Names are compared in lower case, without punctuation. */
@@ -35,7 +36,8 @@ typedef struct {
 	const char *program;       /* for messages */
 	const char *const *images; /* final names of its images; ends with NULL */
 
-	unsigned refuses; /* Refusal bits */
+	unsigned refuses;         /* Refusal bits */
+	bool accepts_common_name; /* with neither this nor the refusal, clients differ */
 	int min_rsa_bits;
 	const char *key_name; /* a key of this name is useless without `certificate_name` beside it */
 	const char *certificate_name;
@@ -43,14 +45,14 @@ typedef struct {
 	mode_t key_forbidden;      /* mode bits that it refuses on a private key */
 	mode_t root_key_forbidden; /* the same, for a key that root owns */
 	bool key_owner_checked;    /* the key must belong to its user or to root */
-	const char *shared_key;    /* a file so named is held to the key's modes, and it is the only one */
+	bool shared_key; /* the modes are enforced on a replica set's key file, and only advised on TLS keys
+	                  */
 
 	const char *data_marker; /* a file that marks its data folder */
 	mode_t data_forbidden;   /* mode bits that it refuses on that folder, which it must also own */
 	bool refuses_lost_found;
 
 	const CredentialPair *credentials; /* ends with a zeroed row; or NULL */
-	bool trims_credentials;            /* white space around a credential file's value is harmless */
 	bool minio_env;                    /* config.env goes through the MinIO Operator's readers */
 
 	bool reads_cas_once;       /* for TrustBundleStale */
