@@ -77,7 +77,7 @@ Role name_role(const char *path)
 	if (has_extension(path, "crt cert cer"))
 		return ROLE_CERTIFICATE;
 	if (has_extension(path, "key"))
-		return ROLE_KEY;
+		return name_has_word(path, "pub public") ? ROLE_NONE : ROLE_KEY;
 	if (has_extension(path, "p12 pfx pkcs12 jks jceks keystore truststore bcfks"))
 		return ROLE_KEYSTORE;
 	if (!has_extension(path, "pem der"))

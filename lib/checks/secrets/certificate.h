@@ -1,0 +1,40 @@
+/* A certificate that is decoded only when something needs it, since a bundle may hold hundreds. */
+#pragma once
+
+#include "span.h"
+
+#include <openssl/x509v3.h>
+
+DEFINE_AUTO(GENERAL_NAMES, GENERAL_NAMES_free)
+
+typedef struct {
+	Buffer der;
+	Span subject; /* these point into `der` */
+	Span public_key;
+	X509_NAME *name;
+	X509 *decoded;
+	bool has_stored_key; /* in its keystore */
+	bool dates_reported;
+} Certificate;
+
+/* Copies `der`, if it has a certificate's outline. */
+bool certificate_init(Certificate *certificate, Span der);
+void certificate_clear(Certificate *certificate);
+/* NULL when it does not decode. */
+X509 *certificate_x509(Certificate *certificate);
+bool certificate_is_named(Certificate *certificate, const X509_NAME *name);
+bool certificate_equal(const Certificate *a, const Certificate *b);
+
+time_t x509_start(const X509 *x509);
+time_t x509_end(const X509 *x509);
+bool x509_is_ca(X509 *x509);
+bool x509_is_self_issued(const X509 *x509);
+bool x509_has_alternative_names(const X509 *x509);
+/* XKU_SSL_SERVER or XKU_SSL_CLIENT. No extended key usage allows all. */
+bool x509_allows(X509 *x509, uint32_t usage);
+
+/* In quotes, for messages. The caller frees these. */
+char *x509_name_text(const X509_NAME *name);
+/* Its subject, or its first DNS name when the subject is empty. */
+char *x509_title(const X509 *x509);
+char *sha256_text(Span bytes);

@@ -1,0 +1,36 @@
+/* The parts of check_bundles(). The rules always have a profile here. */
+#pragma once
+
+#include "inventory.h"
+#include "tenantguard/secret_checks.h"
+
+/* A certificate that the pod can show to others. */
+typedef struct {
+	char *subject;
+	X509 *x509;
+	bool keyed;
+	bool client_named;
+} Shown;
+
+typedef struct {
+	Shown *items;
+	size_t count;
+	bool incomplete; /* a certificate file could not be read */
+} ShownList;
+
+/* PemMalformed, KeyFormatRejected and KeystoreUnreadable. */
+void check_formats(const Inventory *inventory, const SecretRules *rules, Findings *findings);
+/* KeyMismatch and ChainOutOfOrder. */
+void check_keys(const Inventory *inventory, const SecretRules *rules, Findings *findings);
+/* ChainUntrusted and the dates. */
+void check_chain(Inventory *inventory, const Pair *pair, const SecretRules *rules, Findings *findings);
+/* PathNotReadable and ModeTooOpen. */
+void check_files(const Inventory *inventory, const SecretRules *rules, Findings *findings);
+/* Credential files and env files. */
+void check_credentials(const Inventory *inventory, const SecretRules *rules, Findings *findings);
+
+/* HostnameNotCovered and UsageMissing, over all of a pod's bundles. */
+void shown_add(ShownList *shown, const Inventory *inventory);
+void check_names_and_usage(const ShownList *shown, const SecretRules *rules, Findings *findings);
+void shown_clear(ShownList *shown);
+DEFINE_SCOPED(ShownList, shown_clear)

@@ -1,0 +1,15 @@
+/* The outline of DER structures. OpenSSL's full decoders are a hundred times slower, so they run only on
+ * need. */
+#pragma once
+
+#include "span.h"
+
+typedef struct {
+	int tag; /* a V_ASN1_ number; or -1 for a tag of another class */
+	Span whole;
+	Span content;
+} DerItem;
+
+bool der_next(Span *rest, DerItem *item);
+/* The content of the SEQUENCE that `bytes` starts with. */
+bool der_sequence(Span bytes, Span *content);

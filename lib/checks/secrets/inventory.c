@@ -1,0 +1,192 @@
+#include "inventory.h"
+
+#include "keystore.h"
+#include "tenantguard/text.h"
+
+#include <openssl/err.h>
+#include <string.h>
+
+/* For each bundle. They keep a check within about a second and a few megabytes, whatever the files hold. */
+#define MAX_MATERIALS 2000
+#define MAX_DECODINGS 1000
+#define MAX_ROUNDS 2000000
+#define MAX_SIGNATURES 1500
+
+static size_t folder_size(const BundleFile *file)
+{
+	return (size_t)(name_base(file->name) - file->name);
+}
+
+bool same_folder(const BundleFile *a, const BundleFile *b)
+{
+	return span_equal((Span){a->name, folder_size(a)}, (Span){b->name, folder_size(b)});
+}
+
+const BundleFile *file_beside(const Bundle *bundle, const BundleFile *file, const char *name)
+{
+	AUTO(char) path = xasprintf("%.*s%s", (int)folder_size(file), file->name, name);
+
+	return bundle_find(bundle, path);
+}
+
+Material *material_partner(const Inventory *inventory, const Material *material)
+{
+	Material *found = NULL;
+
+	for (size_t i = 0; i < inventory->count; i++) {
+		Material *other = &inventory->materials[i];
+		bool chain = other->role == ROLE_CERTIFICATE ||
+		             (other->role == ROLE_PEM && other->pem.certificate_count);
+		bool fits = material->role == ROLE_KEY ? chain : other->role == ROLE_KEY;
+
+		if (!fits || other == material || !text_equal(other->stem, material->stem) ||
+		    !same_folder(other->file, material->file))
+			continue;
+		/* fullchain.pem before cert.pem. */
+		if (!found || other->pem.certificate_count > found->pem.certificate_count)
+			found = other;
+	}
+	return found;
+}
+
+bool material_holds_key(const Material *material)
+{
+	return material->pem.has[BLOCK_KEY] || material->pem.has[BLOCK_SSH_KEY];
+}
+
+Certificate *material_certificate_for(const Material *chain, const EVP_PKEY *key)
+{
+	for (size_t i = 0; key && i < chain->pem.certificate_count && i < MAX_CHAIN; i++) {
+		Certificate *certificate = &chain->pem.certificates[i];
+		const EVP_PKEY *public_key =
+			certificate->decoded ? X509_get0_pubkey(certificate->decoded) : NULL;
+
+		if (public_key && EVP_PKEY_eq(public_key, key) == 1)
+			return certificate;
+	}
+	return NULL;
+}
+
+bool pair_is_authority(const Pair *pair)
+{
+	X509 *x509 = pair->leaf->decoded;
+
+	/* `openssl req -x509` marks every self-signed server certificate as a CA, but gives it no key usage.
+	 */
+	return x509_is_ca(x509) &&
+	       (pair->chain->authority ||
+	        (!x509_has_alternative_names(x509) && (X509_get_extension_flags(x509) & EXFLAG_KUSAGE)));
+}
+
+bool pair_is_client(const Pair *pair)
+{
+	return !x509_allows(pair->leaf->decoded, XKU_SSL_SERVER) ||
+	       name_has_word(pair->chain->file->name, "client");
+}
+
+static void decode_key(Material *material)
+{
+	Pem *pem = &material->pem;
+
+	if (pem->key_form && pem->key_form != KEY_ENCRYPTED && !pem->damage &&
+	    private_key_decode(span_of(&pem->key_der), pem->key_form, &material->key) == KEY_DAMAGED) {
+		pem->damage = DAMAGE_CORRUPT;
+		pem->damaged_block = BLOCK_KEY;
+	}
+}
+
+/* Drops the certificates from the first that does not decode. */
+static void decode_certificates(Pem *pem, size_t count)
+{
+	for (size_t i = 0; i < count && i < pem->certificate_count; i++) {
+		if (certificate_x509(&pem->certificates[i]))
+			continue;
+		while (pem->certificate_count > i)
+			certificate_clear(&pem->certificates[--pem->certificate_count]);
+		pem->damage = DAMAGE_CORRUPT;
+		pem->damage_line = 0;
+		pem->damaged_block = BLOCK_CERTIFICATE;
+	}
+}
+
+static void decode_material(Inventory *inventory, Material *material)
+{
+	size_t count = material->pem.certificate_count;
+	bool keyed = material->pem.key_form || material_partner(inventory, material);
+
+	material->authority |= count > MAX_CHAIN && !keyed;
+	count = material->authority && !keyed ? 0 : count < MAX_CHAIN ? count : MAX_CHAIN;
+	long cost = (long)count + (material->pem.key_form != KEY_ABSENT);
+	if (cost > inventory->decodings_left) {
+		inventory->overflowed = true;
+		return;
+	}
+	inventory->decodings_left -= cost;
+	decode_certificates(&material->pem, count);
+	decode_key(material);
+}
+
+static void consider(Inventory *inventory, const BundleFile *file)
+{
+	Span content = span_of(&file->content);
+	bool alone = !inventory->bundle->origin;
+	bool keystore = is_pkcs12(content) || is_java_keystore(content);
+	Role role = keystore ? ROLE_KEYSTORE : name_role(file->name);
+	SCOPED(Pem) pem = {0};
+
+	if (!role && !alone && !span_has(content, PEM_BEGIN) && !span_starts(content, "\x30"))
+		return;
+	if (!alone && name_is_leftover(file->name))
+		return;
+	if (!keystore)
+		pem_read(content, &pem);
+	if (!role && pem_is_blank(&pem))
+		return;
+	if (role == ROLE_KEYSTORE && (pem.certificate_count || pem.key_form))
+		role = ROLE_PEM;
+	if (inventory->count == MAX_MATERIALS) {
+		inventory->overflowed = true;
+		return;
+	}
+	*ARRAY_PUSH(inventory->materials, inventory->count) = (Material){
+		.file = file,
+		.subject = bundle_subject(inventory->bundle, file->name),
+		.stem = name_stem(file->name),
+		.role = role,
+		.authority = name_is_authority(file->name),
+		.pem = STEAL(pem),
+	};
+}
+
+void inventory_take(const Bundle *bundle, Inventory *out)
+{
+	*out = (Inventory){.bundle = bundle,
+	                   .decodings_left = MAX_DECODINGS,
+	                   .rounds_left = MAX_ROUNDS,
+	                   .signatures_left = MAX_SIGNATURES};
+	for (size_t i = 0; i < bundle->count; i++)
+		consider(out, &bundle->files[i]);
+	for (size_t i = 0; i < out->count; i++)
+		if (out->materials[i].role != ROLE_KEYSTORE)
+			decode_material(out, &out->materials[i]);
+	inventory_open_keystores(out);
+	inventory_find_faults(out);
+	inventory_pair(out);
+}
+
+void inventory_clear(Inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		Material *material = &inventory->materials[i];
+
+		free(material->subject);
+		free(material->stem);
+		pem_clear(&material->pem);
+		EVP_PKEY_free(material->key);
+	}
+	free(inventory->materials);
+	free(inventory->pairs);
+	*inventory = (Inventory){0};
+	/* What bad files leave there would be taken for the error of the next TLS connection. */
+	ERR_clear_error();
+}

@@ -1,0 +1,84 @@
+/* A Bundle's certificates, keys and keystores, and which belong together. Every TLS check starts from this.
+ */
+#pragma once
+
+#include "file_name.h"
+#include "pem.h"
+#include "tenantguard/bundle.h"
+
+/* A file with more certificates than this is a bundle of CAs. */
+#define MAX_CHAIN 16
+
+typedef enum {
+	STORE_NONE, /* not a keystore */
+	STORE_OPEN,
+	STORE_DAMAGED,
+	STORE_LOCKED, /* its password does not open it */
+	STORE_UNCHECKED,
+} StoreState;
+
+typedef struct {
+	const BundleFile *file;
+	char *subject;
+	char *stem;
+	Role role;
+	bool authority;
+	Pem pem;
+	EVP_PKEY *key; /* NULL unless there is one that we can use */
+	Damage fault;  /* what is to be reported */
+	bool paired;   /* as the certificate of some Pair */
+	bool key_paired;
+
+	StoreState store;
+	const char *store_note;     /* why it is damaged or unchecked */
+	const BundleFile *password; /* that opened it, or should have */
+} Material;
+
+typedef enum {
+	MATCH_UNKNOWN,
+	MATCH_YES,
+	MATCH_NO,
+	MATCH_NO_BY_GUESS, /* the names do not say that the two belong together */
+} Match;
+
+typedef struct {
+	Material *chain;
+	Material *key; /* NULL for a certificate by itself; `chain` again in a combined file or a keystore */
+	Certificate *leaf; /* decoded */
+	Match match;
+	bool copy; /* an earlier pair has the same certificate and key */
+} Pair;
+
+typedef struct {
+	const Bundle *bundle;
+	Material *materials;
+	size_t count;
+	Pair *pairs;
+	size_t pair_count;
+	bool overflowed; /* there was more than the budgets below allow */
+	long decodings_left;
+	long rounds_left;
+	long signatures_left;
+} Inventory;
+
+void inventory_take(const Bundle *bundle, Inventory *out);
+void inventory_clear(Inventory *inventory);
+DEFINE_SCOPED(Inventory, inventory_clear)
+
+/* The steps of inventory_take(), in order. */
+void inventory_open_keystores(Inventory *inventory);
+void inventory_find_faults(Inventory *inventory);
+void inventory_pair(Inventory *inventory);
+
+bool same_folder(const BundleFile *a, const BundleFile *b);
+/* A file of that name in the same folder, or NULL. */
+const BundleFile *file_beside(const Bundle *bundle, const BundleFile *file, const char *name);
+/* The certificate file that a key file's name points to, or the reverse; or NULL. */
+Material *material_partner(const Inventory *inventory, const Material *material);
+bool material_holds_key(const Material *material);
+/* Whether the key fits one of the file's certificates, and which. */
+Certificate *material_certificate_for(const Material *chain, const EVP_PKEY *key);
+/* A CA's own pair, which signs and is not shown to peers. */
+bool pair_is_authority(const Pair *pair);
+/* By its name or its key usage. */
+bool pair_is_client(const Pair *pair);

@@ -1,0 +1,202 @@
+/* Pairs keys with certificates: by name where names tell, and then by content. */
+#include "inventory.h"
+
+#include "tenantguard/text.h"
+
+#define OTHER_KEY_WORDS \
+	"jwt jwk ssh id sign signing signer sa token oidc saml app github deploy encryption dkim"
+
+/* A certificate file that can be judged. */
+static bool is_chain(const Material *material)
+{
+	return !material->store && material->pem.certificate_count && material->pem.certificates[0].decoded;
+}
+
+static bool is_key(const Material *material)
+{
+	return !material->store && material->pem.has[BLOCK_KEY] &&
+	       material->fault != DAMAGE_KEY_FOR_CERTIFICATE;
+}
+
+static size_t count_leaves(const Material *chain, Certificate **first)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < chain->pem.certificate_count && i < MAX_CHAIN; i++) {
+		Certificate *certificate = &chain->pem.certificates[i];
+
+		if (certificate->decoded && !x509_is_ca(certificate->decoded) && count++ == 0)
+			*first = certificate;
+	}
+	return count;
+}
+
+/* With no key to go by: the one certificate that is no CA, or else the first. */
+static Certificate *likely_leaf(const Material *chain)
+{
+	Certificate *leaf = NULL;
+
+	return count_leaves(chain, &leaf) == 1 ? leaf : &chain->pem.certificates[0];
+}
+
+static bool same_key(const Material *a, const Material *b)
+{
+	return !a || !b || !a->key || !b->key || EVP_PKEY_eq(a->key, b->key) == 1;
+}
+
+static void add_pair(Inventory *inventory, Pair pair)
+{
+	for (size_t i = 0; i < inventory->pair_count && !pair.copy; i++) {
+		const Pair *earlier = &inventory->pairs[i];
+
+		pair.copy = certificate_equal(earlier->leaf, pair.leaf) && same_key(earlier->key, pair.key) &&
+		            (!pair.key || same_folder(earlier->chain->file, pair.chain->file));
+	}
+	pair.chain->paired = true;
+	if (pair.key)
+		pair.key->key_paired = true;
+	*ARRAY_PUSH(inventory->pairs, inventory->pair_count) = pair;
+}
+
+static void join(Inventory *inventory, Material *chain, Material *key, Match mismatch)
+{
+	Certificate *matching = material_certificate_for(chain, key->key);
+	Certificate *leaf = matching ? matching : likely_leaf(chain);
+	/* The part that is damaged may be the certificate that matches. */
+	bool comparable = key->key && X509_get0_pubkey(leaf->decoded) && !chain->pem.damage;
+
+	add_pair(inventory, (Pair){chain, key, leaf,
+	                           matching     ? MATCH_YES
+	                           : comparable ? mismatch
+	                                        : MATCH_UNKNOWN,
+	                           false});
+}
+
+static Material *chain_matching(const Inventory *inventory, const Material *key)
+{
+	Material *found = NULL;
+
+	for (size_t i = 0; i < inventory->count; i++) {
+		Material *chain = &inventory->materials[i];
+
+		if (!is_chain(chain) || !same_folder(chain->file, key->file) ||
+		    !material_certificate_for(chain, key->key))
+			continue;
+		if (chain->paired)
+			return chain;
+		if (!found || x509_end(likely_leaf(chain)->decoded) > x509_end(likely_leaf(found)->decoded))
+			found = chain;
+	}
+	return found;
+}
+
+static void pair_by_name(Inventory *inventory, Material *key, bool matching)
+{
+	Material *chain = key->role == ROLE_KEY ? material_partner(inventory, key) : NULL;
+
+	if (!chain || !is_chain(chain) || key->fault == DAMAGE_CERTIFICATE_FOR_KEY)
+		return;
+	if (matching ? material_certificate_for(chain, key->key) != NULL
+	             : !chain->paired && (*key->stem || !chain_matching(inventory, key)))
+		join(inventory, chain, key, MATCH_NO);
+}
+
+static void pair_matching_names(Inventory *inventory, Material *key)
+{
+	pair_by_name(inventory, key, true);
+}
+
+static void pair_other_names(Inventory *inventory, Material *key)
+{
+	pair_by_name(inventory, key, false);
+}
+
+static void pair_combined(Inventory *inventory, Material *key)
+{
+	/* A key may be stored with its CAs alone, and its certificate apart. */
+	if (is_key(key) && is_chain(key) &&
+	    (material_certificate_for(key, key->key) || !chain_matching(inventory, key)))
+		join(inventory, key, key, MATCH_NO);
+}
+
+static void pair_by_content(Inventory *inventory, Material *key)
+{
+	Material *chain = is_key(key) ? chain_matching(inventory, key) : NULL;
+
+	if (chain)
+		join(inventory, chain, key, MATCH_NO);
+}
+
+/* The only key and the only certificate of a folder are probably meant for each other. */
+static void pair_by_guess(Inventory *inventory, Material *key)
+{
+	Material *chain = NULL;
+	Certificate *leaf = NULL;
+
+	if (!is_key(key) || name_has_word(key->file->name, OTHER_KEY_WORDS))
+		return;
+	for (size_t i = 0; i < inventory->count; i++) {
+		Material *other = &inventory->materials[i];
+
+		if (other == key || other->authority || !same_folder(other->file, key->file))
+			continue;
+		if (chain || !is_chain(other) || is_key(other))
+			return;
+		chain = other;
+	}
+	if (chain && !chain->paired && count_leaves(chain, &leaf) == 1 &&
+	    x509_has_alternative_names(leaf->decoded))
+		join(inventory, chain, key, MATCH_NO_BY_GUESS);
+}
+
+static void pair_keystore(Inventory *inventory, Material *store)
+{
+	bool marked = false;
+
+	if (store->store != STORE_OPEN || !store->pem.has[BLOCK_KEY])
+		return;
+	for (size_t i = 0; i < store->pem.certificate_count; i++)
+		marked |= store->pem.certificates[i].has_stored_key;
+	for (size_t i = 0; i < store->pem.certificate_count; i++) {
+		Certificate *leaf = &store->pem.certificates[i];
+
+		if (marked ? !leaf->has_stored_key : i > 0)
+			continue;
+		if (inventory->decodings_left-- <= 0)
+			inventory->overflowed = true;
+		else if (certificate_x509(leaf))
+			add_pair(inventory, (Pair){store, store, leaf, MATCH_YES, false});
+	}
+}
+
+/* A certificate without its key still has dates and names, unless the file is a set of trusted ones. */
+static void add_lone_certificate(Inventory *inventory, Material *chain)
+{
+	Certificate *leaf = NULL;
+
+	if (chain->paired || chain->authority || !is_chain(chain) ||
+	    chain->fault == DAMAGE_CERTIFICATE_FOR_KEY)
+		return;
+	if (count_leaves(chain, &leaf) != 1) {
+		leaf = &chain->pem.certificates[0];
+		if (chain->pem.certificate_count > 1 ||
+		    !(x509_has_alternative_names(leaf->decoded) || text_equal(chain->stem, "tls")))
+			return;
+	}
+	add_pair(inventory, (Pair){chain, NULL, leaf, MATCH_UNKNOWN, false});
+}
+
+void inventory_pair(Inventory *inventory)
+{
+	static void (*const steps[])(Inventory *, Material *) = {
+		pair_matching_names, pair_other_names, pair_combined,
+		pair_by_content,     pair_by_guess,    pair_keystore,
+	};
+
+	for (size_t step = 0; step < COUNT_OF(steps); step++)
+		for (size_t i = 0; i < inventory->count; i++)
+			if (!inventory->materials[i].key_paired)
+				steps[step](inventory, &inventory->materials[i]);
+	for (size_t i = 0; i < inventory->count; i++)
+		add_lone_certificate(inventory, &inventory->materials[i]);
+}

@@ -1,0 +1,93 @@
+#include "checks.h"
+
+#include "env_line.h"
+#include "keystore.h"
+#include "tenantguard/text.h"
+
+static void check_one(const Bundle *bundle, const SecretRules *rules, ShownList *shown, Findings *findings)
+{
+	SCOPED(Inventory) inventory = {0};
+
+	inventory_take(bundle, &inventory);
+	check_files(&inventory, rules, findings);
+	check_formats(&inventory, rules, findings);
+	check_keys(&inventory, rules, findings);
+	for (size_t i = 0; i < inventory.pair_count; i++)
+		if (!inventory.pairs[i].copy)
+			check_chain(&inventory, &inventory.pairs[i], rules, findings);
+	check_credentials(&inventory, rules, findings);
+	shown_add(shown, &inventory);
+
+	const char *subject = bundle->origin ? bundle->origin : "";
+	if (inventory.overflowed)
+		findings_add_unchecked(findings, subject,
+		                       "it holds more certificates and keys than are checked");
+	if (!bundle->count)
+		findings_add_unchecked(findings, subject, "it holds no files");
+}
+
+void check_bundles(const Bundle *bundles, size_t count, const SecretRules *rules, Findings *findings)
+{
+	SCOPED(ShownList) shown = {0};
+	SecretRules full = *rules;
+
+	if (!full.profile)
+		full.profile = profile_generic();
+	for (size_t i = 0; i < count; i++)
+		check_one(&bundles[i], &full, &shown, findings);
+	check_names_and_usage(&shown, &full, findings);
+}
+
+void check_bundle(const Bundle *bundle, const SecretRules *rules, Findings *findings)
+{
+	check_bundles(bundle, 1, rules, findings);
+}
+
+/* JSON, or YAML with one of an object's own fields at the start of a line. */
+static bool is_manifest(Span text)
+{
+	static const char *const starts[] = {
+		"apiVersion:", "kind:", "- apiVersion:", "- kind:", "items:", "metadata:"};
+	Span trimmed = span_trim(text);
+
+	if (span_starts(trimmed, "{") || span_starts(trimmed, "["))
+		return span_has(text, "kind");
+	for (Span line; span_next_line(&text, &line);)
+		for (size_t i = 0; i < COUNT_OF(starts); i++)
+			if (span_starts(span_trim(line), starts[i]))
+				return true;
+	return false;
+}
+
+/* The first line that says anything sets a variable. */
+static bool starts_like_env_file(Span text)
+{
+	for (Span line; span_next_line(&text, &line);) {
+		EnvLine read = env_line_read(line, ENV_READER_OPERATOR);
+
+		if (read.kind != LINE_SKIPPED)
+			return read.kind == LINE_SETS && is_variable_name(span_trim(read.name));
+	}
+	return false;
+}
+
+bool is_secret_material(const char *path, const char *bytes, size_t size)
+{
+	Span content = {bytes, size};
+	SCOPED(Buffer) narrow = {0};
+	SCOPED(Pem) pem = {0};
+	Span text = content;
+
+	if (is_pkcs12(content) || is_java_keystore(content))
+		return true;
+	if (span_is_utf16(content)) {
+		span_narrow(content, &narrow);
+		text = span_of(&narrow);
+	}
+	span_skip(&text, BYTE_ORDER_MARK);
+	if (is_manifest(text))
+		return false;
+	pem_read(content, &pem);
+	return !pem_is_blank(&pem) || name_role(path) || name_credential(path) ||
+	       text_ends_with(path, ".env") || starts_like_env_file(text);
+}
