@@ -13,8 +13,7 @@ int crd_storage_version(const cJSON *crd)
 {
 	int index = 0;
 
-	JSON_EACH(version, json_get(crd, "spec.versions"))
-	{
+	JSON_EACH (version, json_get(crd, "spec.versions")) {
 		if (json_bool(version, "storage", false))
 			return index;
 		index++;

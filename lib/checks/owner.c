@@ -109,8 +109,7 @@ static time_t image_changed_at(const cJSON *owner, const WorkloadRules *rules)
 {
 	time_t latest = json_time(owner, "metadata.creationTimestamp");
 
-	JSON_EACH(entry, json_get(owner, "metadata.managedFields"))
-	{
+	JSON_EACH (entry, json_get(owner, "metadata.managedFields")) {
 		if (json_time(entry, "time") > latest && manages_image(owner, entry, rules))
 			latest = json_time(entry, "time");
 	}
@@ -161,8 +160,7 @@ static char *published_error(const cJSON *report, const char *facts)
 {
 	AUTO(char) start = xasprintf("%s" QUOTE_MARK, facts);
 
-	JSON_EACH(finding, json_get(report, "findings"))
-	{
+	JSON_EACH (finding, json_get(report, "findings")) {
 		const char *message = json_text(finding, "message");
 
 		if (json_text_is(finding, "code", code_info(CODE_TEMPLATE_BEHIND_OWNER)->name) &&

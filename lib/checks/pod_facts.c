@@ -25,8 +25,7 @@ static void add_containers(cJSON *list, const cJSON *pod, const cJSON *set, bool
 {
 	AUTO(cJSON) recorded = recorded_images(pod);
 
-	JSON_EACH(container, json_get(pod, init ? "spec.initContainers" : "spec.containers"))
-	{
+	JSON_EACH (container, json_get(pod, init ? "spec.initContainers" : "spec.containers")) {
 		const char *name = json_text(container, "name");
 		const cJSON *status = pod_container_status(pod, name);
 		const cJSON *template = spec_container(json_get(set, "spec.template.spec"), name);
@@ -133,8 +132,7 @@ void pod_check_facts(const cJSON *facts, const ImageRules *rules, bool starting,
 		obstacle = "it is on an earlier revision";
 	if (obstacle)
 		findings_add_unchecked(findings, pod, "images not compared with the template: %s", obstacle);
-	JSON_EACH(container, json_get(facts, "containers"))
-	{
+	JSON_EACH (container, json_get(facts, "containers")) {
 		AUTO(char) subject = xasprintf("%s/%s", pod, json_text(container, "name"));
 		const char *image = json_text(container, "image");
 		bool failing = json_bool(container, "pullFailing", false);

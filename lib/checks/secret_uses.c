@@ -32,8 +32,7 @@ static void add_mount(cJSON *uses, const cJSON *container, const cJSON *mount, c
 
 static void add_container(cJSON *uses, const cJSON *container, const cJSON *volumes)
 {
-	JSON_EACH(variable, json_get(container, "env"))
-	{
+	JSON_EACH (variable, json_get(container, "env")) {
 		const cJSON *source = json_get(variable, "valueFrom.secretKeyRef");
 
 		if (!*json_text(source, "name"))
@@ -42,18 +41,15 @@ static void add_container(cJSON *uses, const cJSON *container, const cJSON *volu
 		json_put_text(use, "key", json_text(source, "key"));
 		json_put_text(use, "variable", json_text(variable, "name"));
 	}
-	JSON_EACH(entry, json_get(container, "envFrom"))
-	{
+	JSON_EACH (entry, json_get(container, "envFrom")) {
 		if (*json_text(entry, "secretRef.name"))
 			add_use(uses, container, "envFrom", json_get(entry, "secretRef"), "name");
 	}
-	JSON_EACH(mount, json_get(container, "volumeMounts"))
-	{
+	JSON_EACH (mount, json_get(container, "volumeMounts")) {
 		const cJSON *volume = json_find(volumes, "name", json_text(mount, "name"));
 
 		add_mount(uses, container, mount, json_get(volume, "secret"), "secretName");
-		JSON_EACH(source, json_get(volume, "projected.sources"))
-		{
+		JSON_EACH (source, json_get(volume, "projected.sources")) {
 			add_mount(uses, container, mount, json_get(source, "secret"), "name");
 		}
 	}
@@ -63,12 +59,10 @@ cJSON *pod_secret_uses(const cJSON *spec)
 {
 	cJSON *uses = cJSON_CreateArray();
 
-	JSON_EACH(container, json_get(spec, "initContainers"))
-	{
+	JSON_EACH (container, json_get(spec, "initContainers")) {
 		add_container(uses, container, json_get(spec, "volumes"));
 	}
-	JSON_EACH(container, json_get(spec, "containers"))
-	{
+	JSON_EACH (container, json_get(spec, "containers")) {
 		add_container(uses, container, json_get(spec, "volumes"));
 	}
 	return uses;

@@ -59,8 +59,7 @@ const cJSON *owner_reference(const cJSON *object)
 {
 	const cJSON *references = json_get(object, "metadata.ownerReferences");
 
-	JSON_EACH(reference, references)
-	{
+	JSON_EACH (reference, references) {
 		if (json_bool(reference, "controller", false))
 			return reference;
 	}
@@ -172,8 +171,7 @@ time_t pod_unready_since(const cJSON *pod, time_t now, time_t *recheck_at)
 		since = since ? since : created ? created : now;
 	}
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		JSON_EACH(status, json_get(pod, lists[i]))
-		{
+		JSON_EACH (status, json_get(pod, lists[i])) {
 			bool completed = i == 1 && json_int(status, "state.terminated.exitCode", -1) == 0;
 			time_t start = completed ? 0 : crash_loop_start(status, now, recheck_at);
 
@@ -249,8 +247,7 @@ time_t revision_time(const cJSON *revision)
 {
 	time_t latest = json_time(revision, "metadata.creationTimestamp");
 
-	JSON_EACH(entry, json_get(revision, "metadata.managedFields"))
-	{
+	JSON_EACH (entry, json_get(revision, "metadata.managedFields")) {
 		if (json_time(entry, "time") > latest)
 			latest = json_time(entry, "time");
 	}

@@ -23,8 +23,7 @@ static void add_names(const cJSON *container, StringList *names)
 {
 	size_t count = 0;
 
-	JSON_EACH(item, container)
-	{
+	JSON_EACH (item, container) {
 		if (++count > MEMBERS_MAX)
 			break;
 		string_list_add_once(names, item->string ? item->string : json_text(item, "name"));
@@ -99,8 +98,7 @@ void pod_differences(const cJSON *spec, const cJSON *template_spec, const ImageR
 	static const char *const compared[] = {"image", "command", "args"};
 
 	for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
-		JSON_EACH(wanted, json_member(template_spec, container_lists[i]))
-		{
+		JSON_EACH (wanted, json_member(template_spec, container_lists[i])) {
 			const char *name = json_text(wanted, "name");
 			const cJSON *actual = spec_container(spec, name);
 

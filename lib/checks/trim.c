@@ -112,8 +112,7 @@ static void trim_statuses(cJSON *trimmed, const cJSON *pod, const char *path)
 	if (!cJSON_IsArray(json_get(pod, path)))
 		return;
 	cJSON *kept = json_put(trimmed, path, cJSON_CreateArray());
-	JSON_EACH(status, json_get(pod, path))
-	{
+	JSON_EACH (status, json_get(pod, path)) {
 		bool completed = json_int(status, "state.terminated.exitCode", -1) == 0 &&
 		                 json_int(status, "restartCount", 0) == 0;
 		AUTO(cJSON) holder = cJSON_CreateObject();
@@ -175,7 +174,8 @@ cJSON *trim_owner(const cJSON *owner, const WorkloadRules *rules)
 
 cJSON *trim_namespace(const cJSON *namespace)
 {
-	return trim_object(namespace, PATHS("apiVersion", "kind", "metadata.name", OUR_ANNOTATIONS));
+	return trim_object(namespace, PATHS("apiVersion", "kind", "metadata.name",
+	                                    "metadata.deletionTimestamp", OUR_ANNOTATIONS));
 }
 
 cJSON *trim_crd(const cJSON *crd)

@@ -23,8 +23,7 @@ void workload_wanted_revisions(const Workload *workload, time_t now, StringList 
 {
 	time_t ignored;
 
-	JSON_EACH(pod, workload->pods)
-	{
+	JSON_EACH (pod, workload->pods) {
 		if (stuck_since(workload->set, pod, now, &ignored)) {
 			string_list_add_once(names, json_text(workload->set, "status.updateRevision"));
 			string_list_add_once(names, json_label(pod, LABEL_REVISION));
@@ -105,8 +104,7 @@ static void check_template_images(const cJSON *set, const WorkloadRules *rules, 
 		return;
 	}
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		JSON_EACH(container, json_get(set, lists[i]))
-		{
+		JSON_EACH (container, json_get(set, lists[i])) {
 			AUTO(char)
 			subject = xasprintf("statefulset/%s/%s", object_name(set),
 			                    json_text(container, "name"));
@@ -126,8 +124,7 @@ void workload_check(const Workload *workload, const WorkloadRules *rules, time_t
 
 	if (object_is_deleting(set))
 		return;
-	JSON_EACH(pod, workload->pods)
-	{
+	JSON_EACH (pod, workload->pods) {
 		SCOPED(Findings) of_pod = {0};
 
 		if (object_is_deleting(pod))

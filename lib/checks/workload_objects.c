@@ -49,8 +49,7 @@ static Index index_objects(const cJSON *objects)
 {
 	Index index = {0};
 
-	JSON_EACH(object, objects)
-	{
+	JSON_EACH (object, objects) {
 		const cJSON *owner = owner_reference(object);
 		const char *kind = json_text(object, "kind");
 
@@ -201,8 +200,7 @@ static size_t check_crds(const cJSON *objects, cJSON *owner_kinds, bool any_set,
 {
 	size_t count = 0;
 
-	JSON_EACH(crd, objects)
-	{
+	JSON_EACH (crd, objects) {
 		if (!json_text_is(crd, "kind", "CustomResourceDefinition"))
 			continue;
 		AUTO(char)
@@ -213,8 +211,7 @@ static size_t check_crds(const cJSON *objects, cJSON *owner_kinds, bool any_set,
 			count++;
 		}
 	}
-	JSON_EACH(kind, owner_kinds)
-	{
+	JSON_EACH (kind, owner_kinds) {
 		findings_add_unchecked(findings, kind->string,
 		                       "its CRD was not read, so its status subresource is unknown");
 	}
@@ -229,8 +226,7 @@ size_t workload_check_objects(const cJSON *objects, const WorkloadRules *rules, 
 	size_t sets = 0;
 	size_t pods = 0;
 
-	JSON_EACH(object, objects)
-	{
+	JSON_EACH (object, objects) {
 		if (is_set(object)) {
 			check_set(&index, object, rules, now, findings);
 			note_owner_kind(owner_kinds, owner_reference(object));
