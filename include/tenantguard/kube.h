@@ -1,9 +1,10 @@
 /*
  * The Kubernetes API client of every role: single requests, paged lists, and list-and-watch.
  *
- * A refusal is an Error that quotes the server's reason, with the code ENOENT (404), EACCES (401, 403), EEXIST (409),
- * ESTALE (410), EAGAIN (429) or EPROTO (any other status). Callbacks run from the loop, never from within the function
- * that was given them. The blocking functions are for one-shot commands, outside any callback.
+ * A refusal is an Error that quotes the server's reason, with the code ENOENT (404), EACCES (401, 403),
+ * EEXIST (409), ESTALE (410), EAGAIN (429) or EPROTO (any other status). Callbacks run from the loop, never
+ * from within the function that was given them. The blocking functions are for one-shot commands, outside any
+ * callback.
  */
 #pragma once
 
@@ -23,12 +24,15 @@ typedef struct Kube Kube;
 
 /* A zeroed one means the cluster that we run in. */
 typedef struct {
-	const char *service_account_dir; /* `token` and `ca.crt` are read again as they are used, so both may rotate */
+	const char *service_account_dir; /* `token` and `ca.crt` are read again as they are used, so both may
+	                                    rotate */
 	const char *unix_socket;         /* of `kubectl proxy`, instead */
-	Millis timeout; /* of a request, 10 s by default; a list page gets 6 times that, and a watch 30 to 60 times */
+	Millis timeout; /* of a request, 10 s by default; a list page gets 6 times that, and a watch 30 to 60
+	                   times */
 } KubeConfig;
 
-/* Sends nothing. Fails with ENOENT outside a cluster or without a mounted token. `http` must outlive the result. */
+/* Sends nothing. Fails with ENOENT outside a cluster or without a mounted token. `http` must outlive the
+ * result. */
 int kube_new(HttpClient *http, const KubeConfig *config, Kube **out, Error *err);
 /* Drops unfinished requests without their callbacks. Free its watches first. */
 void kube_free(Kube *kube);
@@ -66,7 +70,8 @@ typedef struct {
 	const cJSON *body;
 	const char *content_type; /* application/json by default */
 	Millis timeout;           /* of each attempt */
-	bool no_retry; /* otherwise 429 and 5xx are sent again, up to 10 times, when they come with Retry-After */
+	bool no_retry;            /* otherwise 429 and 5xx are sent again, up to 10 times, when they come with
+	                             Retry-After */
 } KubeRequest;
 
 typedef struct {
@@ -85,7 +90,8 @@ void kube_cancel(KubeCall *call);
 
 /* Blocking. `out` may be NULL. */
 int kube_fetch(Kube *kube, const KubeRequest *request, cJSON **out, Error *err);
-int kube_get(Kube *kube, KubeResource resource, const char *namespace, const char *name, cJSON **out, Error *err);
+int kube_get(Kube *kube, KubeResource resource, const char *namespace, const char *name, cJSON **out,
+             Error *err);
 
 /* Everything is copied, and only `resource` is required. */
 typedef struct {
@@ -97,8 +103,9 @@ typedef struct {
 } KubeQuery;
 
 /*
- * Objects are parsed and handed over one at a time, with their `kind` and `apiVersion`, so a list of any length needs
- * the memory of one object. Any callback may be NULL, and none may free its own watch, but `list_ended` and `failed`.
+ * Objects are parsed and handed over one at a time, with their `kind` and `apiVersion`, so a list of any
+ * length needs the memory of one object. Any callback may be NULL, and none may free its own watch, but
+ * `list_ended` and `failed`.
  */
 typedef struct {
 	/* A list begins, or begins again: whatever is not `changed` before `list_ended` no longer exists. */
@@ -121,8 +128,8 @@ void kube_watch_free(KubeWatch *watch);
 DEFINE_AUTO(KubeWatch, kube_watch_free)
 
 /*
- * Blocking. Appends to the array `into` what `keep` makes of each object: a new value, or NULL to leave it out. Without
- * `keep`, whole objects. On failure `into` is as it was.
+ * Blocking. Appends to the array `into` what `keep` makes of each object: a new value, or NULL to leave it
+ * out. Without `keep`, whole objects. On failure `into` is as it was.
  */
 typedef cJSON *KubeKeep(void *arg, const cJSON *object);
 int kube_list(Kube *kube, const KubeQuery *query, KubeKeep *keep, void *arg, cJSON *into, Error *err);

@@ -1,0 +1,150 @@
+#include "connection.h"
+
+#include "tenantguard/file.h"
+#include "tenantguard/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define TOKEN_MAX ((size_t)32 << 10)
+
+static int read_word(const char *path, char **out, Error *err)
+{
+	SCOPED(Buffer) text = {0};
+
+	if (file_read(AT_FDCWD, path, TOKEN_MAX, &text, err) < 0)
+		return -1;
+	size_t length = strcspn(buffer_text(&text), " \t\r\n");
+	if (!length)
+		return fail(err, ENOENT, "%s is empty", path);
+	free(*out);
+	*out = xstrndup(text.data, length);
+	return 0;
+}
+
+static int find_cluster(Kube *kube, const char *dir, Error *err)
+{
+	const char *host = getenv("KUBERNETES_SERVICE_HOST");
+	const char *port = getenv("KUBERNETES_SERVICE_PORT");
+	AUTO(char) namespace_path = xasprintf("%s/namespace", dir);
+	Error ignored;
+
+	if (!host || !*host || !port || !*port)
+		return fail(
+			err, ENOENT,
+			"not in a cluster: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set");
+	kube->origin = xasprintf(strchr(host, ':') && *host != '[' ? "https://[%s]:%s" : "https://%s:%s",
+	                         host, port);
+	kube->token_path = xasprintf("%s/token", dir);
+	kube->ca_path = xasprintf("%s/ca.crt", dir);
+	read_word(namespace_path, &kube->namespace, &ignored);
+	if (read_word(kube->token_path, &kube->token, err) < 0)
+		return fail_within(err, "no service account token");
+	return 0;
+}
+
+int kube_new(HttpClient *http, const KubeConfig *config, Kube **out, Error *err)
+{
+	AUTO(Kube) kube = xcalloc(1, sizeof(*kube));
+
+	kube->http = http;
+	kube->timeout = config->timeout ? config->timeout : SECONDS(10);
+	if (config->unix_socket) {
+		kube->unix_socket = xstrdup(config->unix_socket);
+		kube->origin = xstrdup("http://localhost");
+	} else if (find_cluster(kube, config->service_account_dir ?: KUBE_SERVICE_ACCOUNT_DIR, err) < 0) {
+		return -1;
+	}
+	*out = STEAL(kube);
+	return 0;
+}
+
+void kube_free(Kube *kube)
+{
+	if (!kube)
+		return;
+	while (kube->calls)
+		kube_cancel(kube->calls);
+	free(kube->origin);
+	free(kube->unix_socket);
+	free(kube->token_path);
+	free(kube->ca_path);
+	free(kube->token);
+	free(kube->namespace);
+	free(kube);
+}
+
+Loop *kube_loop(const Kube *kube)
+{
+	return http_client_loop(kube->http);
+}
+
+const char *kube_namespace(const Kube *kube)
+{
+	return kube->namespace ? kube->namespace : "";
+}
+
+HttpCall *kube_send_http(Kube *kube, HttpRequest request, HttpDone *done, void *arg)
+{
+	AUTO(char) url = xasprintf("%s%s", kube->origin, request.url);
+	Error ignored;
+
+	/* A token that cannot be read just now leaves the previous one, which is valid for minutes more. */
+	if (kube->token_path)
+		read_word(kube->token_path, &kube->token, &ignored);
+	request.url = url;
+	request.bearer_token = kube->token;
+	request.ca_file = kube->ca_path;
+	request.unix_socket = kube->unix_socket;
+	request.accept = request.accept ?: "application/json";
+	request.timeout = request.timeout ?: kube->timeout;
+	request.max_body = KUBE_MAX_OBJECT;
+	return http_send(kube->http, &request, done, arg);
+}
+
+void kube_refusal(int status, const cJSON *body, Error *err)
+{
+	static const struct {
+		int status;
+		int code;
+	} codes[] = {{401, EACCES}, {403, EACCES}, {404, ENOENT},
+	             {409, EEXIST}, {410, ESTALE}, {429, EAGAIN}};
+	const char *message = json_text(body, "message");
+	int code = EPROTO;
+
+	for (size_t i = 0; i < COUNT_OF(codes); i++)
+		if (codes[i].status == status)
+			code = codes[i].code;
+	error_set(err, code, "the API server answered %d%s%s", status, *message ? ": " : "", message);
+}
+
+int kube_read_response(const HttpResponse *response, cJSON **body, Error *err)
+{
+	if (response->error)
+		return fail(err, response->error->code == ENOENT ? ECONNREFUSED : response->error->code,
+		            "no answer from the API server: %s", response->error->text);
+
+	bool unreadable =
+		response->body.size && json_parse(response->body.data, response->body.size, body, err) < 0;
+	if (response->status / 100 != 2) {
+		kube_refusal(response->status, *body, err);
+		return -1;
+	}
+	return unreadable ? fail_within(err, "the API server's answer") : 0;
+}
+
+Millis kube_retry_after(const HttpResponse *response)
+{
+	if (response->error || (response->status != 429 && response->status < 500))
+		return 0;
+	return response->retry_after < KUBE_LONGEST_RETRY_AFTER ? response->retry_after
+	                                                        : KUBE_LONGEST_RETRY_AFTER;
+}
+
+int kube_wait(Kube *kube, const bool *done, Error *err)
+{
+	while (!*done)
+		if (event_base_loop(kube_loop(kube), EVLOOP_ONCE) != 0)
+			return fail(err, EIO, "the event loop failed");
+	return 0;
+}

@@ -1,0 +1,150 @@
+#include "framing.h"
+
+#include "tenantguard/kube.h"
+#include "tenantguard/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define ENVELOPE_MAX ((size_t)64 << 10)
+#define ITEMS_DEPTH 2
+
+/* The items of built-in kinds come without these two, which their list gives before them. */
+static void add_type(const cJSON *head, cJSON *item)
+{
+	const char *list_kind = json_text(head, "kind");
+
+	if (*json_text(item, "kind") || !text_ends_with(list_kind, "List"))
+		return;
+	AUTO(char) kind = xstrndup(list_kind, strlen(list_kind) - strlen("List"));
+	json_put_text(item, "kind", kind);
+	json_put_text(item, "apiVersion", json_text(head, "apiVersion"));
+}
+
+static int hand_over(Framer *framer, Error *err)
+{
+	AUTO(cJSON) value = NULL;
+	int parsed = json_parse(framer->value.data, framer->value.size, &value, err);
+
+	buffer_clear(&framer->value);
+	/* Whoever can store an object that is nested too deeply must not be able to stop the stream with it.
+	 */
+	if (parsed < 0)
+		return err->code == EFBIG ? 0 : -1;
+	if (!cJSON_IsObject(value))
+		return fail(err, EINVAL, "the server sent something other than an object");
+	add_type(framer->head, value);
+	return framer->handle(framer->arg, value, err);
+}
+
+int framer_add_events(Framer *framer, const char *bytes, size_t size, Error *err)
+{
+	while (size) {
+		const char *end = memchr(bytes, '\n', size);
+		size_t length = end ? (size_t)(end - bytes) : size;
+
+		if (buffer_add_capped(&framer->value, bytes, length, KUBE_MAX_OBJECT, err) < 0)
+			return fail_within(err, "an event");
+		if (!end)
+			break;
+		if (framer->value.size && hand_over(framer, err) < 0)
+			return -1;
+		bytes += length + 1;
+		size -= length + 1;
+	}
+	return 0;
+}
+
+/* Whether the byte is outside every string. */
+static bool scan(Framer *framer, char c)
+{
+	if (framer->escaped)
+		framer->escaped = false;
+	else if (c == '"')
+		framer->quoted = !framer->quoted;
+	else if (framer->quoted)
+		framer->escaped = c == '\\';
+	else {
+		framer->depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+		return true;
+	}
+	return false;
+}
+
+/* Reads up to the end of the item, or of the bytes. */
+static int add_item(Framer *framer, const char *bytes, size_t size, size_t *used, Error *err)
+{
+	size_t length = 0;
+
+	while (length < size && framer->depth > ITEMS_DEPTH)
+		scan(framer, bytes[length++]);
+	*used = length;
+	if (buffer_add_capped(&framer->value, bytes, length, KUBE_MAX_OBJECT, err) < 0)
+		return fail_within(err, "an item");
+	return framer->depth == ITEMS_DEPTH ? hand_over(framer, err) : 0;
+}
+
+static void start_items(Framer *framer)
+{
+	AUTO(char) closed = xasprintf("%s]}", buffer_text(&framer->envelope));
+	Error ignored;
+
+	framer->in_items = true;
+	if (!framer->head)
+		json_parse(closed, strlen(closed), &framer->head, &ignored);
+}
+
+static int add_outside_item(Framer *framer, char c, Error *err)
+{
+	if (scan(framer, c) && (c == ' ' || c == '\n' || c == '\r' || c == '\t'))
+		return 0;
+	if (framer->depth < 0)
+		return fail(err, EINVAL, "the list is not valid JSON");
+	if (framer->depth > ITEMS_DEPTH && framer->in_items) {
+		buffer_add(&framer->value, &c, 1);
+		return 0;
+	}
+	if (framer->depth == ITEMS_DEPTH && framer->in_items)
+		return c == ',' ? 0 : fail(err, EINVAL, "an item is not an object");
+	framer->in_items = false;
+	if (buffer_add_capped(&framer->envelope, &c, 1, ENVELOPE_MAX, err) < 0)
+		return fail_within(err, "the list without its items");
+	if (c == '[' && !framer->quoted && framer->depth == ITEMS_DEPTH &&
+	    text_ends_with(framer->envelope.data, "\"items\":["))
+		start_items(framer);
+	return 0;
+}
+
+int framer_add_list(Framer *framer, const char *bytes, size_t size, Error *err)
+{
+	for (size_t used; size; bytes += used, size -= used) {
+		bool in_item = framer->in_items && framer->depth > ITEMS_DEPTH;
+
+		used = 1;
+		if ((in_item ? add_item(framer, bytes, size, &used, err)
+		             : add_outside_item(framer, *bytes, err)) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int framer_end_list(Framer *framer, cJSON **envelope, Error *err)
+{
+	AUTO(cJSON) value = NULL;
+
+	if (json_parse(framer->envelope.data, framer->envelope.size, &value, err) < 0)
+		return fail_within(err, "the list");
+	/* Taking any other document for an empty list would make everything seem deleted. */
+	if (!json_member(value, "items"))
+		return fail(err, EINVAL, "the answer is not a list");
+	*envelope = STEAL(value);
+	return 0;
+}
+
+void framer_clear(Framer *framer)
+{
+	buffer_clear(&framer->value);
+	buffer_clear(&framer->envelope);
+	cJSON_Delete(framer->head);
+	*framer = (Framer){.handle = framer->handle, .arg = framer->arg};
+}

@@ -1,0 +1,31 @@
+/* Cuts the API server's streams into objects, wherever the network happened to split them. */
+#pragma once
+
+#include "tenantguard/buffer.h"
+#include "tenantguard/json.h"
+
+/* A negative result ends the stream with that error. */
+typedef int FrameHandler(void *arg, cJSON *value, Error *err);
+
+/* Set `handle` and `arg`, and zero the rest. One Framer reads one response. */
+typedef struct {
+	FrameHandler *handle;
+	void *arg;
+	Buffer value;    /* the event or item being read */
+	Buffer envelope; /* a list without its items */
+	cJSON *head;     /* what the list said before its items */
+	int depth;
+	bool quoted;
+	bool escaped;
+	bool in_items;
+} Framer;
+
+/* A watch: one event a line. */
+int framer_add_events(Framer *framer, const char *bytes, size_t size, Error *err);
+/* A list: the handler gets each of `items`, with a `kind` and `apiVersion`. */
+int framer_add_list(Framer *framer, const char *bytes, size_t size, Error *err);
+/* The list's other members. Fails when it was cut short. */
+int framer_end_list(Framer *framer, cJSON **envelope, Error *err);
+/* Readies it for another response. */
+void framer_clear(Framer *framer);
+DEFINE_SCOPED(Framer, framer_clear)
