@@ -11,24 +11,28 @@ typedef struct {
 	const char *metrics_listen; /* or NULL */
 	const char *reload_signal;  /* SIGNAL:PROCESS, or NULL */
 	const char *reload_url;     /* or NULL */
-	bool log_findings;          /* a log line for each finding that comes or goes, and no standard output */
+	bool log_findings; /* a log line for each finding that comes or goes, and no standard output */
 } AgentSettings;
+
+/* For option tables. */
+int reload_check_signal(const char *option, Error *err);
+int reload_check_url(const char *url, Error *err);
 
 typedef struct Agent Agent;
 
 /* For a role that adds checks of its own. */
 typedef struct {
 	/*
-	 * Called for each verdict. Add findings, and to `leaves` the certificates that --serves may present. The findings'
-	 * `recheck_at` brings another call.
+	 * Called for each verdict. Add findings, and to `leaves` the certificates that --serves may present.
+	 * The findings' `recheck_at` brings another call.
 	 */
 	void (*check)(void *arg, time_t now, Findings *findings, Leaves *leaves);
 	void *arg;
 } AgentExtension;
 
 /* Borrows all it is given; `extension` may be NULL. The first verdict follows from the loop. */
-int agent_start(HttpClient *http, const AgentSettings *settings, const AgentExtension *extension, const Log *log,
-		Agent **out, Error *err);
+int agent_start(HttpClient *http, const AgentSettings *settings, const AgentExtension *extension,
+                const Log *log, Agent **out, Error *err);
 void agent_free(Agent *agent);
 DEFINE_AUTO(Agent, agent_free)
 

@@ -29,18 +29,22 @@ typedef struct {
 	const char *wiring_dir;          /* `token`, `url` and `ca.crt`; NULL never calls a controller */
 	const char *service_account_dir; /* NULL never calls the API server */
 	StringList stages;               /* SRC:DST */
+	const char *version;             /* for reports; the command sets it */
 } PodSettings;
 
 /* The rules borrow from the settings. */
 int guard_rules(const GuardSettings *settings, time_t now, SecretRules *out, Error *err);
 
 /*
- * Checks --secret, --writable and --serves once, the folders together with `extra` bundles. Fails on a --secret that
- * cannot be read. The caller applies --ignore, once it has all findings.
+ * Checks --secret, --writable and --serves once, the folders together with `extra` bundles. Fails on a
+ * --secret that cannot be read. The caller applies --ignore, once it has all findings.
  */
 int guard_check_once(const GuardSettings *settings, const Bundle *extra, size_t extra_count, time_t now,
-		     Findings *findings, Error *err);
+                     Findings *findings, Error *err);
 
 /* The --writable part alone. */
 void guard_check_writable(const GuardSettings *settings, const SecretRules *rules, Prober *prober,
-			  Findings *findings);
+                          Findings *findings);
+
+/* The name to ask --serves for, or NULL. */
+const char *guard_server_name(const GuardSettings *settings);

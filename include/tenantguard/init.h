@@ -11,7 +11,8 @@ typedef struct {
 	bool enforce;
 } InitSettings;
 
-/* Further checks, run in a bounded child of their own. `subject` is listed as unchecked if that child fails. */
+/* Further checks, run in a bounded child of their own. `subject` is listed as unchecked if that child fails.
+ */
 typedef struct {
 	const char *subject;
 	void (*check)(void *arg, Findings *findings);
@@ -19,8 +20,9 @@ typedef struct {
 } ExtraChecks;
 
 /*
- * Checks, adding to what `findings` holds; applies --ignore; writes the termination message; reports to the controller.
- * It prints no findings and cannot fail. An unreachable controller and API server cost less than 3 seconds together.
- * With neither `wiring_dir` nor `service_account_dir` the images are left out, and not even listed. `extra` may be NULL.
+ * Checks, adding to what `findings` holds; applies --ignore; writes the termination message; reports to the
+ * controller. It prints no findings and cannot fail. An unreachable controller and API server cost less than
+ * 3 seconds together. With neither `wiring_dir` nor `service_account_dir` the images are left out, and not
+ * even listed. `extra` may be NULL.
  */
 void init_run(const InitSettings *settings, const ExtraChecks *extra, const Log *log, Findings *findings);

@@ -1,6 +1,7 @@
 /*
- * The PID 1 side of a sidecar. It keeps children alive and does nothing else, so nothing that they read can unready the
- * pod. A child that ends or hangs is started again with back-off, and each ends with the supervisor. Orphans are reaped.
+ * The PID 1 side of a sidecar. It keeps children alive and does nothing else, so nothing that they read can
+ * unready the pod. A child that ends or hangs is started again with back-off, and each ends with the
+ * supervisor. Orphans are reaped.
  */
 #pragma once
 
@@ -12,8 +13,8 @@
 typedef struct {
 	const char *name; /* for the log: "the checking process" */
 	/*
-	 * Runs in the child, on a new loop: set up, then loop_run(). A loop that stops turning counts as hung. Of the
-	 * parent's descriptors only the standard three and `keep_fd` are open.
+	 * Runs in the child, on a new loop: set up, then loop_run(). A loop that stops turning counts as
+	 * hung. Of the parent's descriptors only the standard three and `keep_fd` are open.
 	 */
 	int (*run)(void *arg, Loop *loop, Error *err);
 	void *arg;
@@ -23,7 +24,7 @@ typedef struct {
 } ChildSpec;
 
 /*
- * Starts the children, then runs `loop`, with whatever else the caller has put on it, until SIGTERM or SIGINT. Call it in
- * place of loop_run(). It fails only while setting up.
+ * Starts the children, then runs `loop`, with whatever else the caller has put on it, until SIGTERM or
+ * SIGINT. Call it in place of loop_run(). It fails only while setting up.
  */
 int supervise(Loop *loop, const ChildSpec *children, size_t count, const Log *log, Error *err);

@@ -1,0 +1,257 @@
+#include "tenantguard/mounts.h"
+
+#include "tenantguard/stage.h"
+#include "tenantguard/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STAGE_RETRY_SECONDS 5
+
+Reading reading_take(Prober *prober, const char *path)
+{
+	Reading reading = {0};
+
+	reading.failed = bundle_read_folder(prober, path, &reading.bundle, &reading.error) < 0;
+	return reading;
+}
+
+static bool ownership_equal(const Ownership *a, const Ownership *b)
+{
+	return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid;
+}
+
+static bool file_equal(const BundleFile *a, const BundleFile *b)
+{
+	return text_equal(a->name, b->name) && a->error == b->error &&
+	       ownership_equal(&a->ownership, &b->ownership) && a->content.size == b->content.size &&
+	       memcmp(buffer_text(&a->content), buffer_text(&b->content), a->content.size) == 0;
+}
+
+bool reading_equal(const Reading *a, const Reading *b)
+{
+	if (a->failed || b->failed)
+		return a->failed && b->failed && text_equal(a->error.text, b->error.text);
+	if (a->bundle.count != b->bundle.count || a->bundle.atomic != b->bundle.atomic ||
+	    a->bundle.read_only != b->bundle.read_only ||
+	    !ownership_equal(&a->bundle.ownership, &b->bundle.ownership))
+		return false;
+	for (size_t i = 0; i < a->bundle.count; i++)
+		if (!file_equal(&a->bundle.files[i], &b->bundle.files[i]))
+			return false;
+	return true;
+}
+
+void reading_clear(Reading *reading)
+{
+	bundle_clear(&reading->bundle);
+	reading->failed = false;
+}
+
+static bool covers(const Mounts *mounts, const char *path)
+{
+	for (size_t i = 0; i < mounts->count; i++)
+		if (text_equal(mounts->items[i].path, path) || text_equal(mounts->items[i].stage_to, path))
+			return true;
+	return false;
+}
+
+Mounts mounts_new(const GuardSettings *guard, const PodSettings *pod)
+{
+	Mounts mounts = {0};
+
+	for (size_t i = 0; i < pod->stages.count; i++) {
+		Mount mount = {0};
+		Error checked_as_option;
+
+		if (stage_split_option(pod->stages.items[i], &mount.path, &mount.stage_to,
+		                       &checked_as_option) == 0)
+			*ARRAY_PUSH(mounts.items, mounts.count) = mount;
+	}
+	for (size_t i = 0; i < guard->secrets.count; i++) {
+		AUTO(char) path = xstrdup(guard->secrets.items[i]);
+
+		for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+			path[--length] = '\0';
+		if (!covers(&mounts, path))
+			ARRAY_PUSH(mounts.items, mounts.count)->path = STEAL(path);
+	}
+	return mounts;
+}
+
+void mounts_clear(Mounts *mounts)
+{
+	for (size_t i = 0; i < mounts->count; i++) {
+		free(mounts->items[i].path);
+		free(mounts->items[i].stage_to);
+		reading_clear(&mounts->items[i].reading);
+		bundle_clear(&mounts->items[i].staged);
+	}
+	free(mounts->items);
+	*mounts = (Mounts){0};
+}
+
+const Bundle *mount_in_effect(const Mount *mount)
+{
+	return mount->stage_to ? &mount->staged : &mount->reading.bundle;
+}
+
+/* The application never opens a staged folder's source, so its owners and modes are nobody's fault. */
+static Bundle content_of(const Bundle *source)
+{
+	Bundle copy = {.origin = xstrdup(source->origin), .reader = source->reader};
+
+	for (size_t i = 0; i < source->count; i++) {
+		const BundleFile *file = &source->files[i];
+
+		bundle_add(&copy, file->name, file->content.data, file->content.size)->error = file->error;
+	}
+	return copy;
+}
+
+static void check_readings(const Mounts *mounts, const SecretRules *rules, Findings *findings)
+{
+	AUTO(void) storage = xcalloc(mounts->count, sizeof(Bundle));
+	Bundle *bundles = storage;
+	size_t count = 0;
+
+	for (size_t i = 0; i < mounts->count; i++) {
+		const Mount *mount = &mounts->items[i];
+
+		if (mount->reading.failed)
+			check_unread_bundle(mount->path, &mount->reading.error, rules, findings);
+		else
+			bundles[count++] =
+				mount->stage_to ? content_of(&mount->reading.bundle) : mount->reading.bundle;
+	}
+	if (count)
+		check_bundles(bundles, count, rules, findings);
+	for (size_t i = 0, taken = 0; i < mounts->count; i++) {
+		if (!mounts->items[i].reading.failed && mounts->items[i].stage_to)
+			bundle_clear(&bundles[taken]);
+		taken += !mounts->items[i].reading.failed;
+	}
+}
+
+static const char *what_stays(const Mount *mount)
+{
+	return mount->staged.count ? "keeps the last good files" : "stays empty";
+}
+
+/* Tells each error in the source that it held the copy back, and whether there was any. */
+static bool held_by_errors(const Mount *mount, Findings *findings)
+{
+	AUTO(char) prefix = xasprintf("%s/", mount->path);
+	bool held = false;
+
+	for (size_t i = 0; i < findings->count; i++) {
+		Finding *finding = &findings->items[i];
+
+		if (finding->severity != SEVERITY_ERROR || !(text_equal(finding->subject, mount->path) ||
+		                                             text_starts_with(finding->subject, prefix)))
+			continue;
+		AUTO(char) message = xasprintf("%s (not staged: %s %s)", finding->message, mount->stage_to,
+		                               what_stays(mount));
+		free(finding->message);
+		finding->message = text_printable(message, FINDING_TEXT_MAX);
+		held = true;
+	}
+	return held;
+}
+
+static size_t count_leaves(const Bundle *bundle)
+{
+	SCOPED(Leaves) leaves = {0};
+
+	bundle_leaves(bundle, &leaves);
+	return leaves.count;
+}
+
+/* What is missing passes every check: deleting an optional Secret empties its mount. */
+static bool held_by_loss(const Mount *mount, Findings *findings)
+{
+	const Bundle *source = &mount->reading.bundle;
+	const char *loss = NULL;
+
+	if (!source->count && mount->staged.count)
+		loss = "the folder is empty";
+	else if (!count_leaves(source) && count_leaves(&mount->staged))
+		loss = "the folder no longer has a certificate with its key";
+	for (size_t i = 0; i < source->count; i++)
+		if (source->files[i].error)
+			loss = "a file in the folder cannot be read";
+	if (loss) {
+		Finding *finding =
+			findings_add(findings, CODE_PATH_NOT_READABLE, SEVERITY_WARNING, mount->path,
+		                     "%s, so %s %s", loss, mount->stage_to, what_stays(mount));
+
+		finding_set_fix(finding, "Restore the Secret's files before this pod is replaced.");
+	}
+	return loss;
+}
+
+static void read_staged(Mount *mount)
+{
+	SCOPED(Reading) reading = reading_take(NULL, mount->stage_to);
+
+	bundle_clear(&mount->staged);
+	mount->staged = STEAL(reading.bundle);
+}
+
+static bool publish(Mount *mount, const SecretRules *rules, Findings *findings)
+{
+	const AppUser *user = &rules->app_user;
+	bool same_user = user->kind == APP_USER_SELF ||
+	                 (user->kind == APP_USER_GIVEN && user->identity.uid == geteuid());
+	Error err;
+
+	if (stage_publish(mount->stage_to, &mount->reading.bundle, same_user ? 0600 : 0640, &err) == 0) {
+		read_staged(mount);
+		return true;
+	}
+	bool full = err.code == ENOSPC || err.code == EDQUOT;
+	Finding *finding = findings_add(findings, full ? CODE_VOLUME_FULL : CODE_PATH_NOT_WRITABLE,
+	                                mount->staged.count ? SEVERITY_WARNING : SEVERITY_ERROR,
+	                                mount->stage_to, "%s cannot be staged here (%s), so the folder %s",
+	                                mount->path, err.text, what_stays(mount));
+	finding_set_fix(
+		finding,
+		"Mount a writable memory emptyDir there, with room for two copies and nothing else in it.");
+	findings_recheck_at(findings, rules->now + STAGE_RETRY_SECONDS);
+	return false;
+}
+
+/* Of a current copy only the modes are news. An older one can also expire while it is held. */
+static void check_copy(const Mount *mount, const SecretRules *rules, bool current, Findings *findings)
+{
+	SCOPED(Findings) own = {0};
+	SecretRules copy_rules = *rules;
+
+	copy_rules.hostnames = NULL;
+	check_bundle(&mount->staged, &copy_rules, &own);
+	if (!current) {
+		findings_merge(findings, &own, NULL, NULL);
+		return;
+	}
+	for (size_t i = 0; i < own.count; i++)
+		if (own.items[i].code == CODE_MODE_TOO_OPEN || own.items[i].code == CODE_PATH_NOT_READABLE)
+			findings_merge(findings, &(Findings){.items = &own.items[i], .count = 1}, NULL, NULL);
+}
+
+void mounts_check(Mounts *mounts, const SecretRules *rules, const StringList *ignored, Findings *findings)
+{
+	check_readings(mounts, rules, findings);
+	findings_ignore(findings, ignored);
+	for (size_t i = 0; i < mounts->count; i++) {
+		Mount *mount = &mounts->items[i];
+
+		if (!mount->stage_to)
+			continue;
+		read_staged(mount);
+		bool current = !held_by_errors(mount, findings) && !mount->reading.failed &&
+		               !held_by_loss(mount, findings) && publish(mount, rules, findings);
+		if (mount->staged.count)
+			check_copy(mount, rules, current, findings);
+	}
+}
