@@ -124,8 +124,7 @@ def test_a_given_certificate_needs_no_right_to_secrets():
     (["evict", "delete-stuck"], {("*", "create", "pods/eviction", "*"), ("*", "delete", "pods", "*")}),
     (["sync-image"], {("*", "patch", "statefulsets", "*"), ("*", "create", "pods/eviction", "*")}),
     (["reissue"], {("operator", "delete", "secrets", "sts-tls"), ("operator", "patch", "tenants", "*")}),
-    (["add-status"], {("*", verb, "customresourcedefinitions", NAMED["crds"][0])
-                      for verb in ("get", "patch")}),
+    (["add-status"], {("*", "patch", "customresourcedefinitions", "sgclusters.stackgres.io")}),
 ])
 def test_a_remedy_alone_grants_its_rights(remedies, added):
     without = rights(render({"heal": NAMED}))
@@ -133,9 +132,15 @@ def test_a_remedy_alone_grants_its_rights(remedies, added):
 
 
 def test_listed_namespaces_need_one_cluster_wide_right():
-    granted = rights(render(merged(EVERYTHING, {"heal": {"remedies": ["evict", "sync-image", "reissue"]}})))
+    heal = {"remedies": ["evict", "sync-image", "reissue"], "crds": []}
+    granted = rights(render(merged(EVERYTHING, {"heal": heal})))
     assert {right for right in granted if right[0] == "*"} == {("*", "create", "tokenreviews", "*")}
     assert {right[0] for right in granted if right[2] in ("pods", "databases")} == {"shop", "123"}
+
+
+def test_listed_namespaces_reach_crds_by_name_only(everything):
+    assert {right[3] for right in rights(everything) if right[2] == "customresourcedefinitions"} == {
+        "sgclusters.stackgres.io"}
 
 
 def test_releases_share_no_object():

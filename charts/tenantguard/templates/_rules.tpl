@@ -6,12 +6,14 @@
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list]}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [minio.min.io], resources: [tenants], verbs: [get, list, watch]}
+- {apiGroups: [stackgres.io], resources: [sgclusters], verbs: [get]}
+- {apiGroups: [trino.stackable.tech], resources: [trinoclusters], verbs: [get]}
 {{- range .Values.owners }}
 - {apiGroups: [{{ .group | quote }}], resources: [{{ .resource | quote }}], verbs: [get, list, watch]}
 {{- end }}
-- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, update, patch, delete]}
-- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [tenantguard], verbs: [create, patch]}
+- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [tenantguard], verbs: [list, watch, create, patch]}
 {{- if or (has "evict" $remedies) (has "sync-image" $remedies) }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
@@ -27,11 +29,13 @@
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 {{- if not .Values.namespaces }}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
 {{- include "tenantguard.workloadRules" . }}
+{{- else if .Values.heal.crds }}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: {{ toJson .Values.heal.crds }}, verbs: [get, list, watch]}
 {{- end }}
 {{- if has "add-status" .Values.heal.remedies }}
-- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: {{ toJson .Values.heal.crds }}, verbs: [get, patch]}
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: {{ toJson .Values.heal.crds }}, verbs: [patch]}
 {{- end }}
 {{- end }}
 
@@ -41,10 +45,10 @@
 {{- $namespace := last . }}
 {{- $values := $root.Values }}
 {{- if eq $namespace $root.Release.Namespace }}
-- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, update, patch, delete]}
-- {apiGroups: ["", events.k8s.io], resources: [events], verbs: [create]}
+- {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
 {{- if not $values.controller.tlsSecret }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "tenantguard.fullname" $root }}-ca], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "tenantguard.fullname" $root }}-ca], verbs: [list, watch, create, patch]}
 {{- end }}
 {{- end }}
 {{- if has $namespace $values.namespaces }}
