@@ -120,7 +120,7 @@ static bool is_current(const char *folder, const Bundle *wanted, mode_t mode)
 		const BundleFile *file = bundle_find(wanted, present.files[i].name);
 		const Buffer *content = &present.files[i].content;
 
-		if (!file || (present.files[i].ownership.mode & ALLPERMS) != mode ||
+		if (!file || (present.files[i].ownership.mode & ~(mode_t)S_IFMT) != mode ||
 		    file->content.size != content->size ||
 		    memcmp(buffer_text(&file->content), buffer_text(content), content->size) != 0)
 			return false;

@@ -1,0 +1,138 @@
+#include "reporter.h"
+
+#include "tenantguard/text.h"
+
+#define REPORT_TIMEOUT SECONDS(10)
+#define BETWEEN_REPORTS SECONDS(1)
+#define FIRST_RETRY SECONDS(1)
+#define DEFAULT_HEARTBEAT_SECONDS 60
+#define LONGEST_HEARTBEAT_SECONDS 3600
+
+struct Reporter {
+	HttpClient *http;
+	const PodSettings *settings;
+	const Log *log;
+	void (*self_changed)(void *arg);
+	void *arg;
+	const Findings *findings;
+	Timer *timer;
+	HttpCall *call;
+	Backoff backoff; /* never longer than a heartbeat, which is how long a restarted controller waits for
+	                    us */
+	Millis sent_at;
+	bool outdated; /* there is news that the call under way lacks */
+	bool heard;
+	bool failing;
+	char *self;
+};
+
+static void send_soon(Reporter *reporter)
+{
+	reporter->outdated = true;
+	if (!reporter->call && reporter->findings)
+		timer_start_by(reporter->timer, reporter->sent_at + BETWEEN_REPORTS - monotonic_now());
+}
+
+static void retry_later(Reporter *reporter, const Error *why, Millis at_least)
+{
+	Millis delay = backoff_next(&reporter->backoff);
+
+	if (!reporter->failing)
+		log_warning(reporter->log, "cannot report to the controller: %s; trying again", why->text);
+	reporter->failing = true;
+	reporter->heard = false;
+	timer_start(reporter->timer, delay > at_least ? delay : at_least + jitter(at_least) / 2);
+}
+
+static void on_answer(void *arg, HttpResponse *response)
+{
+	Reporter *reporter = arg;
+	AUTO(cJSON) answer = NULL;
+	Error err;
+
+	reporter->call = NULL;
+	if (wiring_answer(response, &answer, &err) < 0) {
+		retry_later(reporter, &err, response->retry_after);
+		return;
+	}
+	if (!reporter->heard)
+		log_info(reporter->log, "reporting to the controller");
+	reporter->heard = true;
+	reporter->failing = false;
+
+	int64_t heartbeat = json_int(answer, "heartbeatSeconds", 0);
+	if (heartbeat < 1 || heartbeat > LONGEST_HEARTBEAT_SECONDS)
+		heartbeat = DEFAULT_HEARTBEAT_SECONDS;
+	reporter->backoff = (Backoff){.first = FIRST_RETRY, .longest = SECONDS(heartbeat)};
+	timer_start(reporter->timer, jitter(SECONDS(heartbeat)));
+	if (reporter->outdated)
+		send_soon(reporter);
+	if (!text_equal(reporter->self, json_text(answer, "self"))) {
+		free(reporter->self);
+		reporter->self = xstrdup(json_text(answer, "self"));
+		reporter->self_changed(reporter->arg);
+	}
+}
+
+static void send_report(void *arg)
+{
+	Reporter *reporter = arg;
+	const PodSettings *settings = reporter->settings;
+	Error err;
+
+	if (!wiring_present(settings->wiring_dir) && !reporter->sent_at)
+		return;
+	AUTO(char) body = wiring_report(reporter->findings, "agent", settings->version);
+	reporter->outdated = false;
+	reporter->sent_at = monotonic_now();
+	reporter->call = wiring_send(reporter->http, settings->wiring_dir, "/v1/report", body, REPORT_TIMEOUT,
+	                             on_answer, reporter, &err);
+	if (!reporter->call)
+		retry_later(reporter, &err, 0);
+}
+
+Reporter *reporter_new(HttpClient *http, const PodSettings *settings, void (*self_changed)(void *arg),
+                       void *arg, const Log *log)
+{
+	Reporter *reporter = xmalloc(sizeof(*reporter));
+
+	*reporter =
+		(Reporter){.http = http,
+	                   .settings = settings,
+	                   .log = log,
+	                   .self_changed = self_changed,
+	                   .arg = arg,
+	                   .timer = timer_new(http_client_loop(http), send_report, reporter),
+	                   .backoff = {.first = FIRST_RETRY, .longest = SECONDS(DEFAULT_HEARTBEAT_SECONDS)}};
+	return reporter;
+}
+
+void reporter_free(Reporter *reporter)
+{
+	if (!reporter)
+		return;
+	if (reporter->call)
+		http_cancel(reporter->call);
+	timer_free(reporter->timer);
+	free(reporter->self);
+	free(reporter);
+}
+
+void reporter_set(Reporter *reporter, const Findings *findings)
+{
+	reporter->findings = findings;
+	reporter->outdated = true;
+	if (!reporter->failing)
+		send_soon(reporter);
+}
+
+void reporter_wiring_changed(Reporter *reporter)
+{
+	if (!reporter->heard)
+		send_soon(reporter);
+}
+
+bool reporter_is_heard(const Reporter *reporter)
+{
+	return reporter->heard;
+}

@@ -1,0 +1,18 @@
+/* Sends the pod's whole state to the controller: on change, as a heartbeat, and again after a failure. */
+#pragma once
+
+#include "tenantguard/wiring.h"
+
+typedef struct Reporter Reporter;
+
+/* `self_changed` is called when the controller has other facts about the pod than at its last answer. */
+Reporter *reporter_new(HttpClient *http, const PodSettings *settings, void (*self_changed)(void *arg),
+                       void *arg, const Log *log);
+void reporter_free(Reporter *reporter);
+
+/* Borrows the sorted findings, from now until the next call. */
+void reporter_set(Reporter *reporter, const Findings *findings);
+/* A new address, CA or token ends the wait after a failure. */
+void reporter_wiring_changed(Reporter *reporter);
+/* Whether the last report was taken. */
+bool reporter_is_heard(const Reporter *reporter);

@@ -1,0 +1,21 @@
+/* SecretStale and TrustBundleStale: values that changed after the container that uses them had started. */
+#pragma once
+
+#include "tenantguard/mounts.h"
+#include "value_history.h"
+
+/* Notes the mounts' present values. Call it after every change, whether or not there are facts yet. */
+void staleness_observe(const ValueHistory *history, const Mounts *mounts, const Profile *profile);
+
+typedef struct {
+	const ValueHistory *history;
+	const Mounts *mounts;
+	const Profile *profile;
+	const cJSON *facts;
+	Millis facts_asked; /* on the monotonic clock */
+	time_t date;
+	Millis now;
+} StalenessInput;
+
+/* Returns whether a verdict waits for newer facts. */
+bool staleness_check(const StalenessInput *input, Findings *findings);

@@ -1,0 +1,76 @@
+#include "verdict_output.h"
+
+#include "tenantguard/metrics.h"
+#include "tenantguard/text.h"
+
+static bool has_finding(const Findings *findings, const Finding *wanted, bool same_words)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		const Finding *finding = &findings->items[i];
+
+		if (finding->code == wanted->code && text_equal(finding->subject, wanted->subject) &&
+		    (!same_words || (finding->severity == wanted->severity &&
+		                     text_equal(finding->message, wanted->message))))
+			return true;
+	}
+	return false;
+}
+
+static bool has_unchecked(const Findings *findings, const Unchecked *wanted)
+{
+	for (size_t i = 0; i < findings->unchecked_count; i++)
+		if (text_equal(findings->unchecked[i].subject, wanted->subject) &&
+		    text_equal(findings->unchecked[i].reason, wanted->reason))
+			return true;
+	return false;
+}
+
+void verdict_log_changes(const Findings *before, const Findings *after, const Log *log)
+{
+	for (size_t i = 0; i < before->count; i++)
+		if (!has_finding(after, &before->items[i], false))
+			log_info(log, "cleared: %s %s", code_info(before->items[i].code)->name,
+			         before->items[i].subject);
+	for (size_t i = 0; i < after->count; i++) {
+		AUTO(char) line = finding_to_line(&after->items[i]);
+
+		if (!has_finding(before, &after->items[i], true))
+			log_write(log, after->items[i].severity, "%s", line);
+	}
+	for (size_t i = 0; i < after->unchecked_count; i++)
+		if (!has_unchecked(before, &after->unchecked[i]))
+			log_info(log, "unchecked %s: %s", after->unchecked[i].subject,
+			         after->unchecked[i].reason);
+}
+
+char *verdict_metrics(const Findings *findings, const cJSON *facts)
+{
+	static const char findings_name[] = "tenantguard_findings";
+	static const char expiry_name[] = "tenantguard_certificate_expiry_timestamp_seconds";
+	const char *namespace = json_text(facts, "namespace");
+	const char *workload = json_text(facts, "workload.name");
+	int64_t counts[CODE_COUNT][SEVERITY_ERROR + 1] = {0};
+	time_t earliest = 0;
+	Buffer page = {0};
+
+	for (size_t i = 0; i < findings->count; i++)
+		counts[findings->items[i].code][findings->items[i].severity]++;
+	metrics_family(&page, findings_name, "gauge", "Findings that are present now.");
+	for (Code code = 0; code < CODE_COUNT; code++)
+		for (Severity severity = SEVERITY_INFO; severity <= SEVERITY_ERROR; severity++)
+			if (counts[code][severity])
+				metrics_sample(&page, findings_name,
+				               LABELS("namespace", namespace, "workload", workload, "code",
+				                      code_info(code)->name, "severity",
+				                      severity_name(severity)),
+				               counts[code][severity]);
+
+	for (size_t i = 0; i < findings->expiry_count; i++)
+		if (!earliest || findings->expiries[i].not_after < earliest)
+			earliest = findings->expiries[i].not_after;
+	metrics_family(&page, expiry_name, "gauge", "When the first of the certificates stops working.");
+	if (earliest)
+		metrics_sample(&page, expiry_name, LABELS("namespace", namespace, "workload", workload),
+		               earliest);
+	return buffer_take(&page);
+}

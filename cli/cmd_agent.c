@@ -1,0 +1,74 @@
+#include "guard_options.h"
+#include "tenantguard/agent.h"
+#include "tenantguard/listen_socket.h"
+#include "tenantguard/supervisor.h"
+
+#include <errno.h>
+
+typedef struct {
+	const AgentSettings *settings;
+	const Log *log;
+} Checker;
+
+static const Option agent_options[] = {
+	{"reload-signal", OPTION_TEXT, offsetof(AgentSettings, reload_signal), "SIGNAL:PROCESS",
+         "Send HUP, USR1 or USR2 to this process when a valid new certificate is not being served.",
+         .check = reload_check_signal},
+	{"reload-url", OPTION_TEXT, offsetof(AgentSettings, reload_url), "URL",
+         "POST to this address on localhost in the same case.", .check = reload_check_url},
+	{"metrics-listen", OPTION_TEXT, offsetof(AgentSettings, metrics_listen), "ADDRESS",
+         "Serve /metrics here, such as :9464, for use without a controller.", .check = check_listen_address},
+	{"state-dir", OPTION_TEXT, offsetof(AgentSettings, state_dir), "DIR",
+         "Where to keep what must outlast a restart of the agent.", .preset = DEFAULT_STATE_DIR},
+	{0},
+};
+
+static int run_checker(void *arg, Loop *loop, Error *err)
+{
+	const Checker *checker = arg;
+	AUTO(HttpClient) http = http_client_new(loop);
+	AUTO(Agent) agent = NULL;
+
+	if (agent_start(http, checker->settings, NULL, checker->log, &agent, err) < 0)
+		return -1;
+	return loop_run(loop, err);
+}
+
+static int run_agent(void *arg, const Invocation *invocation, Error *err)
+{
+	AgentSettings *settings = arg;
+	Checker checker = {settings, &invocation->log};
+	ChildSpec child = {.name = "the checking process", .run = run_checker, .arg = &checker};
+	AUTO(Loop) loop = NULL;
+
+	if (settings->reload_signal && settings->reload_url)
+		return fail(err, EINVAL, "give --reload-signal or --reload-url, not both");
+	if ((settings->reload_signal || settings->reload_url) && !settings->guard.serves.count)
+		return fail(err, EINVAL,
+		            "a reload needs --serves, to see when it is due and whether it worked");
+	settings->pod.version = TENANTGUARD_VERSION;
+	if (loop_new(&loop, err) < 0)
+		return -1;
+	return supervise(loop, &child, 1, &invocation->log, err);
+}
+
+const Command agent_command = {
+	.name = "agent",
+	.summary = "Guard a pod for as long as it lives, as its sidecar",
+	.description =
+		"Makes the checks of init whenever a secret changes or a date passes, and also finds secrets "
+		"that "
+		"were rotated but are not in effect. It prints the findings at start and on each change, and "
+		"reports them to the controller. A failure of the checks never ends it; SIGTERM does, with "
+		"0.",
+	.examples = "# Watch a certificate and a volume\n"
+		    "tenantguard agent --secret /certs --writable /data\n"
+		    "# Make PostgreSQL serve each renewed certificate\n"
+		    "tenantguard agent --profile postgres --secret /certs --serves localhost:5432 "
+		    "--reload-signal HUP:postgres\n",
+	.groups = {{guard_options, offsetof(AgentSettings, guard)},
+                   {pod_options, offsetof(AgentSettings, pod)},
+                   {agent_options, 0}},
+	.settings_size = sizeof(AgentSettings),
+	.run = run_agent,
+};

@@ -1,0 +1,207 @@
+#include "tenantguard/file.h"
+#include "tenantguard/kube.h"
+#include "tenantguard/text.h"
+#include "tenantguard/wiring.h"
+#include "tenantguard/workload.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TOKEN_MAX ((size_t)16 << 10)
+/* The controller has this share of the time to itself. */
+#define HEAD_START_DIVISOR 3
+
+struct FactsFetch {
+	HttpClient *http;
+	const PodSettings *settings;
+	FactsDone *done;
+	void *arg;
+	Timer *deadline; /* also delivers an early result */
+	Timer *fallback;
+
+	HttpCall *controller_call;
+	Error controller_error;
+
+	bool asked_api;
+	Kube *kube;
+	KubeCall *api_call;
+	cJSON *pod;
+	Error api_error;
+
+	cJSON *facts;
+};
+
+char *token_pod_name(const char *token)
+{
+	const char *dot = strchr(token, '.');
+	SCOPED(Buffer) encoded = {0};
+	SCOPED(Buffer) decoded = {0};
+	AUTO(cJSON) claims = NULL;
+	Error unreadable;
+
+	for (const char *next = dot ? dot + 1 : ""; *next && *next != '.'; next++)
+		buffer_add(&encoded, *next == '-' ? "+" : *next == '_' ? "/" : next, 1);
+	while (encoded.size % 4)
+		buffer_add_text(&encoded, "=");
+	if (base64_decode(buffer_text(&encoded), encoded.size, &decoded, &unreadable) < 0 ||
+	    json_parse(buffer_text(&decoded), decoded.size, &claims, &unreadable) < 0)
+		return NULL;
+	const char *name = json_text(json_member(claims, "kubernetes.io"), "pod.name");
+	return *name ? xstrdup(name) : NULL;
+}
+
+/* The host name is the last resort: under hostNetwork it is the node's. */
+static char *own_pod_name(const char *service_account_dir)
+{
+	AUTO(char) path = xasprintf("%s/token", service_account_dir);
+	SCOPED(Buffer) token = {0};
+	char host[HOST_NAME_MAX + 1] = "";
+	Error unreadable;
+	char *name = NULL;
+
+	if (file_read(AT_FDCWD, path, TOKEN_MAX, &token, &unreadable) == 0)
+		name = token_pod_name(buffer_text(&token));
+	if (name)
+		return name;
+	gethostname(host, sizeof(host) - 1);
+	return xmemdup(host, strcspn(host, "."));
+}
+
+static void end_if_settled(FactsFetch *fetch)
+{
+	if (fetch->facts || (!fetch->controller_call && fetch->asked_api && !fetch->api_call))
+		timer_start(fetch->deadline, 0);
+}
+
+static void api_answered(FactsFetch *fetch, const cJSON *set, const Error *error)
+{
+	fetch->api_call = NULL;
+	if (error)
+		fetch->api_error = *error;
+	else if (!fetch->facts)
+		fetch->facts = pod_facts(fetch->pod, set);
+	end_if_settled(fetch);
+}
+
+static void get_object(FactsFetch *fetch, KubeResource resource, const char *name, KubeDone *done)
+{
+	AUTO(char) path = kube_path(resource, kube_namespace(fetch->kube), name);
+
+	fetch->api_call = kube_send(fetch->kube, &(KubeRequest){.path = path, .no_retry = true}, done, fetch);
+}
+
+/* A pod that may not read its StatefulSet still learns its start times and Secrets. */
+static void on_set(void *arg, KubeResponse *response)
+{
+	const Error *error = response->error;
+	bool lasting = error && (error->code == EACCES || error->code == ENOENT);
+
+	api_answered(arg, error ? NULL : response->body, lasting ? NULL : error);
+}
+
+static void on_pod(void *arg, KubeResponse *response)
+{
+	FactsFetch *fetch = arg;
+
+	fetch->pod = STEAL(response->body);
+	const char *set = response->error ? NULL : owning_set_name(fetch->pod);
+	if (set)
+		get_object(fetch, KUBE_STATEFUL_SETS, set, on_set);
+	else
+		api_answered(fetch, NULL, response->error);
+}
+
+static void ask_api(void *arg)
+{
+	FactsFetch *fetch = arg;
+	const char *account = fetch->settings->service_account_dir;
+
+	fetch->asked_api = true;
+	if (account && kube_new(fetch->http, &(KubeConfig){.service_account_dir = account}, &fetch->kube,
+	                        &fetch->api_error) == 0) {
+		AUTO(char) name = own_pod_name(account);
+
+		error_set(&fetch->api_error, ETIMEDOUT, "no answer in time");
+		get_object(fetch, KUBE_PODS, name, on_pod);
+	}
+	end_if_settled(fetch);
+}
+
+static void on_self(void *arg, HttpResponse *response)
+{
+	FactsFetch *fetch = arg;
+	AUTO(cJSON) facts = NULL;
+
+	fetch->controller_call = NULL;
+	if (wiring_answer(response, &facts, &fetch->controller_error) == 0) {
+		if (!cJSON_IsArray(json_get(facts, "containers")))
+			error_set(&fetch->controller_error, EPROTO, "its answer does not describe a pod");
+		else if (!fetch->facts)
+			fetch->facts = STEAL(facts);
+	}
+	if (fetch->facts)
+		timer_stop(fetch->fallback);
+	else if (!fetch->asked_api)
+		timer_start(fetch->fallback, 0);
+	end_if_settled(fetch);
+}
+
+static void deliver(void *arg)
+{
+	FactsFetch *fetch = arg;
+	FactsDone *done = fetch->done;
+	void *done_arg = fetch->arg;
+	cJSON *facts = STEAL(fetch->facts);
+	Error error;
+
+	error_set(&error, fetch->controller_error.code, "controller: %.200s", fetch->controller_error.text);
+	if (fetch->settings->service_account_dir)
+		error_set(&error, fetch->controller_error.code, "controller: %.200s; API server: %s",
+		          fetch->controller_error.text, fetch->api_error.text);
+	if (fetch->settings->service_account_dir && error.code == ENOENT)
+		error.code = fetch->api_error.code;
+	facts_cancel(fetch);
+	done(done_arg, facts, facts ? NULL : &error);
+}
+
+FactsFetch *facts_fetch(HttpClient *http, const PodSettings *settings, Millis timeout, FactsDone *done,
+                        void *arg)
+{
+	FactsFetch *fetch = xmalloc(sizeof(*fetch));
+
+	*fetch = (FactsFetch){.http = http,
+	                      .settings = settings,
+	                      .done = done,
+	                      .arg = arg,
+	                      .deadline = timer_new(http_client_loop(http), deliver, fetch),
+	                      .fallback = timer_new(http_client_loop(http), ask_api, fetch)};
+	error_set(&fetch->controller_error, ETIMEDOUT, "no answer in time");
+	fetch->api_error = fetch->controller_error;
+	timer_start(fetch->deadline, timeout);
+	/* Its own limit is later than ours, so that silence is always told in the same words. */
+	fetch->controller_call = wiring_send(http, settings->wiring_dir, "/v1/self", NULL,
+	                                     timeout + SECONDS(1), on_self, fetch, &fetch->controller_error);
+	timer_start(fetch->fallback, fetch->controller_call ? timeout / HEAD_START_DIVISOR : 0);
+	return fetch;
+}
+
+void facts_cancel(FactsFetch *fetch)
+{
+	if (!fetch)
+		return;
+	if (fetch->controller_call)
+		http_cancel(fetch->controller_call);
+	kube_free(fetch->kube);
+	timer_free(fetch->deadline);
+	timer_free(fetch->fallback);
+	cJSON_Delete(fetch->pod);
+	cJSON_Delete(fetch->facts);
+	free(fetch);
+}
+
+void facts_add_unchecked(Findings *findings, const char *what, const Error *why)
+{
+	findings_add_unchecked(findings, what, "the pod's description is not available (%s)", why->text);
+}
