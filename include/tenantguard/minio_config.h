@@ -1,6 +1,6 @@
 /*
- * What the MinIO Operator's sidecar derives from a Tenant and its configuration Secret. Pure: no I/O and no clock.
- * A Tenant or Secret is the object as the API server gives it.
+ * What the MinIO Operator's sidecar derives from a Tenant and its configuration Secret. Pure: no I/O and no
+ * clock. A Tenant or Secret is the object as the API server gives it.
  */
 #pragma once
 
@@ -17,13 +17,14 @@
 int minio_config_source(const cJSON *secret, Buffer *out, Error *err);
 
 /*
- * /tmp/minio/config.env, byte for byte as the operator's own sidecar writes it. Fails where that does: when `source`
- * does not name both root credentials.
+ * /tmp/minio/config.env, byte for byte as the operator's own sidecar writes it. Fails where that does: when
+ * `source` does not name both root credentials.
  */
 int minio_config_render(const cJSON *tenant, const Buffer *source, const char *cluster_domain, Buffer *out,
-			Error *err);
+                        Error *err);
 
-/* Adds, sorted, the names of the variables that MinIO would read differently from two generated files. No values. */
+/* Adds, sorted, the names of the variables that MinIO would read differently from two generated files. No
+ * values. */
 void minio_config_compare(const Buffer *one, const Buffer *other, StringList *names);
 
 bool minio_tls_enabled(const cJSON *tenant);

@@ -1,0 +1,19 @@
+/*
+ * Remembers which config.env the running MinIO read.
+ *
+ * MinIO reads the file once, and the operator restarts it in place, which no container status shows. Each run
+ * does open a new listening socket, whose inode the whole pod can see. So before the file is replaced it gets
+ * a second name that holds that inode, and the name loses its meaning when MinIO next starts.
+ */
+#pragma once
+
+#include "place.h"
+
+/* Call it before each replacement. Does nothing when MinIO is not running, or its file is kept already. */
+void started_config_keep(const Place *place);
+
+/* False when the running MinIO has read the present file, or none is running. */
+bool started_config_read(const Place *place, Buffer *out);
+
+/* Of a listener on that port in the text of /proc/net/tcp or tcp6; 0 without one. The lowest, of several. */
+uint64_t listener_inode(const char *table, int port);
