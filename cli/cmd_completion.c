@@ -42,24 +42,28 @@ static void add_bash_command(Buffer *script, const Command *command)
 			buffer_printf(script, " | -%c", option->letter);
 		buffer_printf(script, ") words='%s' ;;\n", words ? words : "");
 	}
-	buffer_printf(script, "\t\t*) if [[ $current == -* ]]; then words='%s'; else words='%s'; fi ;;\n\t\tesac\n\t\t;;\n",
-		      buffer_text(&flags), operands ? operands : "");
+	buffer_printf(
+		script,
+		"\t\t*) if [[ $current == -* ]]; then words='%s'; else words='%s'; fi ;;\n\t\tesac\n\t\t;;\n",
+		buffer_text(&flags), operands ? operands : "");
 }
 
 static void add_bash(Buffer *script)
 {
-	buffer_add_text(script, "_tenantguard() {\n"
-				"\tlocal current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=\n"
-				"\t((COMP_CWORD > 1)) || words='");
+	buffer_add_text(
+		script,
+		"_tenantguard() {\n"
+		"\tlocal current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=\n"
+		"\t((COMP_CWORD > 1)) || words='");
 	for (const Command *const *command = all_commands(); *command; command++)
 		buffer_printf(script, " %s", (*command)->name);
 	buffer_add_text(script, "'\n\t((COMP_CWORD == 1)) || case ${COMP_WORDS[1]} in\n");
 	for (const Command *const *command = all_commands(); *command; command++)
 		add_bash_command(script, *command);
 	buffer_add_text(script, "\tesac\n"
-				"\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n"
-				"}\n"
-				"complete -o default -F _tenantguard tenantguard\n");
+	                        "\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n"
+	                        "}\n"
+	                        "complete -o default -F _tenantguard tenantguard\n");
 }
 
 static void add_zsh_word(Buffer *script, const char *text)
@@ -107,19 +111,20 @@ static void add_zsh_command(Buffer *script, const Command *command)
 
 static void add_zsh(Buffer *script)
 {
-	buffer_add_text(script, "#compdef tenantguard\n_tenantguard() {\n\tif ((CURRENT == 2)); then\n\t\tlocal -a commands=(");
+	buffer_add_text(script, "#compdef tenantguard\n_tenantguard() {\n\tif ((CURRENT == 2)); "
+	                        "then\n\t\tlocal -a commands=(");
 	for (const Command *const *command = all_commands(); *command; command++) {
 		AUTO(char) entry = xasprintf("%s:%s", (*command)->name, (*command)->summary);
 
 		add_zsh_word(script, entry);
 	}
 	buffer_add_text(script, ")\n\t\t_describe command commands\n\t\treturn\n\tfi\n"
-				"\tshift words\n\t((CURRENT--))\n\tcase $words[1] in\n");
+	                        "\tshift words\n\t((CURRENT--))\n\tcase $words[1] in\n");
 	for (const Command *const *command = all_commands(); *command; command++)
 		add_zsh_command(script, *command);
 	buffer_add_text(script, "\tesac\n}\n"
-				"if [[ $funcstack[1] == _tenantguard ]]; then _tenantguard \"$@\"; "
-				"else compdef _tenantguard tenantguard; fi\n");
+	                        "if [[ $funcstack[1] == _tenantguard ]]; then _tenantguard \"$@\"; "
+	                        "else compdef _tenantguard tenantguard; fi\n");
 }
 
 static int run(void *settings, const Invocation *invocation, Error *err)

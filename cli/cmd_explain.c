@@ -8,9 +8,9 @@ typedef struct {
 
 static const Option options[] = {
 	{.name = "markdown",
-	 .kind = OPTION_FLAG,
-	 .offset = offsetof(ExplainSettings, markdown),
-	 .help = "Write Markdown; without a code, the manual's whole page of codes."},
+         .kind = OPTION_FLAG,
+         .offset = offsetof(ExplainSettings, markdown),
+         .help = "Write Markdown; without a code, the manual's whole page of codes."},
 	{0},
 };
 
@@ -31,7 +31,8 @@ static void add_text(Buffer *page, const CodeInfo *info)
 
 static void add_markdown(Buffer *page, const CodeInfo *info)
 {
-	buffer_printf(page, "### %s\n\n%s %s\n\n**Fix:** %s\n", info->name, info->summary, info->cause, info->fix);
+	buffer_printf(page, "### %s\n\n%s %s\n\n**Fix:** %s\n", info->name, info->summary, info->cause,
+	              info->fix);
 }
 
 static void add_text_index(Buffer *page)
@@ -46,11 +47,12 @@ static void add_text_index(Buffer *page)
 static void add_markdown_page(Buffer *page)
 {
 	buffer_add_text(page, "# Finding codes\n\n"
-			      "`tenantguard explain CODE` prints one entry, and `tenantguard explain --markdown` this page.\n\n"
-			      "| Severity | Meaning |\n|---|---|\n"
-			      "| `error` | Broken now, or at the next start |\n"
-			      "| `warning` | Will break, or probably is broken |\n"
-			      "| `info` | Worth knowing |\n");
+	                      "`tenantguard explain CODE` prints one entry, and `tenantguard explain "
+	                      "--markdown` this page.\n\n"
+	                      "| Severity | Meaning |\n|---|---|\n"
+	                      "| `error` | Broken now, or at the next start |\n"
+	                      "| `warning` | Will break, or probably is broken |\n"
+	                      "| `info` | Worth knowing |\n");
 	for (Code code = 0; code < CODE_COUNT; code++) {
 		if (starts_area(code))
 			buffer_printf(page, "\n## %s\n", code_info(code)->area);

@@ -7,7 +7,10 @@ static void add_line(Buffer *page, const char *text)
 {
 	buffer_add_text(page, "\\&");
 	for (; *text; text++) {
-		const char *escape = *text == '\\' ? "\\e" : *text == '-' ? "\\-" : *text == '\'' ? "\\(aq" : NULL;
+		const char *escape = *text == '\\'   ? "\\e"
+		                     : *text == '-'  ? "\\-"
+		                     : *text == '\'' ? "\\(aq"
+		                                     : NULL;
 
 		if (escape)
 			buffer_add_text(page, escape);
@@ -30,7 +33,7 @@ static void add_command(Buffer *page, const Command *command)
 	SCOPED(StringList) examples = {0};
 
 	buffer_printf(page, ".SS \"%s%s%s\"\n", command->name, command->operands ? " " : "",
-		      command->operands ? command->operands : "");
+	              command->operands ? command->operands : "");
 	add_line(page, command->description);
 	for (size_t i = 0; i < slots.count; i++) {
 		AUTO(char) heading = help_option_heading(slots.items[i].option);
@@ -52,9 +55,9 @@ static int run(void *settings, const Invocation *invocation, Error *err)
 	(void)settings;
 	(void)invocation;
 	buffer_add_text(&page, ".TH TENANTGUARD 1 \"\" \"tenantguard " TENANTGUARD_VERSION "\"\n.ad l\n.nh\n"
-			       ".SH NAME\ntenantguard \\- " PRODUCT_SUMMARY "\n"
-			       ".SH SYNOPSIS\n.B tenantguard\n.I COMMAND\n.RI [ OPTION ...]\n"
-			       ".SH COMMANDS\n");
+	                       ".SH NAME\ntenantguard \\- " PRODUCT_SUMMARY "\n"
+	                       ".SH SYNOPSIS\n.B tenantguard\n.I COMMAND\n.RI [ OPTION ...]\n"
+	                       ".SH COMMANDS\n");
 	for (const Command *const *command = all_commands(); *command; command++)
 		add_command(&page, *command);
 	buffer_add_text(&page, ".SH FINDINGS\n");
@@ -64,7 +67,7 @@ static int run(void *settings, const Invocation *invocation, Error *err)
 	add_line(&page, ENVIRONMENT_NOTE " NO_COLOR turns colour off.");
 	buffer_add_text(&page, ".SH \"EXIT STATUS\"\n");
 	add_line(&page, "check and scan exit with 0 when they find no error, and 1 when they do. "
-			"Wrong use, or input that cannot be read, gives 2.");
+	                "Wrong use, or input that cannot be read, gives 2.");
 	return output_text(buffer_text(&page), err);
 }
 

@@ -13,9 +13,9 @@ typedef struct {
 
 static const Option options[] = {
 	{.name = "libraries",
-	 .kind = OPTION_FLAG,
-	 .offset = offsetof(VersionSettings, libraries),
-	 .help = "Also list the linked libraries, and the protocols that libcurl speaks."},
+         .kind = OPTION_FLAG,
+         .offset = offsetof(VersionSettings, libraries),
+         .help = "Also list the linked libraries, and the protocols that libcurl speaks."},
 	{0},
 };
 
@@ -24,8 +24,8 @@ static void add_libraries(Buffer *text)
 	const curl_version_info_data *curl = curl_version_info(CURLVERSION_NOW);
 
 	buffer_printf(text, "openssl %s\ncurl %s\nlibevent %s\ncjson %s\nlibyaml %s\nprotocols",
-		      OpenSSL_version(OPENSSL_VERSION_STRING), curl->version, event_get_version(), cJSON_Version(),
-		      yaml_get_version_string());
+	              OpenSSL_version(OPENSSL_VERSION_STRING), curl->version, event_get_version(),
+	              cJSON_Version(), yaml_get_version_string());
 	for (const char *const *protocol = curl->protocols; *protocol; protocol++)
 		buffer_printf(text, " %s", *protocol);
 	buffer_add_text(text, "\n");

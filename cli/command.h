@@ -1,6 +1,7 @@
 /*
- * A command is data: its options fill a settings struct, and the same tables give --help, the man page and the shell
- * completions. Each option is also read from TENANTGUARD_<NAME> (lists separated by commas); a flag replaces the variable.
+ * A command is data: its options fill a settings struct, and the same tables give --help, the man page and
+ * the shell completions. Each option is also read from TENANTGUARD_<NAME> (lists separated by commas); a flag
+ * replaces the variable.
  */
 #pragma once
 
@@ -9,7 +10,10 @@
 
 #include <stdint.h>
 
-enum { EXIT_FINDINGS = 1, EXIT_USAGE = 2 };
+enum {
+	EXIT_FINDINGS = 1,
+	EXIT_USAGE = 2
+};
 
 /* The comment gives the type of the field that the option fills. */
 typedef enum {
@@ -23,11 +27,12 @@ typedef enum {
 } OptionKind;
 
 typedef struct {
-	const char *name; /* without dashes; never ending in "port" or "service-host", as the kubelet's service links do */
+	const char *name; /* without dashes; never ending in "port" or "service-host", as the kubelet's
+	                     service links do */
 	OptionKind kind;
 	size_t offset;
-	const char *value; /* its name in the help: "DIR" */
-	const char *help;  /* one sentence, without the default */
+	const char *value;  /* its name in the help: "DIR" */
+	const char *help;   /* one sentence, without the default */
 	const char *preset; /* the default, as a user would type it */
 	char letter;
 	bool required;
@@ -59,7 +64,8 @@ typedef struct {
 	const char *examples;    /* lines; those that start with # are comments */
 	OptionGroup groups[COMMAND_MAX_GROUPS];
 	size_t settings_size;
-	/* Returns the exit status. A negative result has the error logged for it, and exits with `failure_status`. */
+	/* Returns the exit status. A negative result has the error logged for it, and exits with
+	 * `failure_status`. */
 	int (*run)(void *settings, const Invocation *invocation, Error *err);
 	int failure_status; /* EXIT_USAGE by default */
 } Command;

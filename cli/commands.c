@@ -1,6 +1,8 @@
 #include "command.h"
 
-#define COMMANDS(X) X(scan), X(check), X(heal), X(inject), X(explain), X(init), X(agent), X(controller), X(webhook), X(validate), X(sidecar), X(completion), X(man), X(version)
+#define COMMANDS(X)                                                                                      \
+	X(scan), X(check), X(heal), X(inject), X(explain), X(init), X(agent), X(controller), X(webhook), \
+		X(validate), X(sidecar), X(completion), X(man), X(version)
 #define DECLARE(name) name##_command __attribute__((weak))
 #define ADDRESS(name) &name##_command
 

@@ -32,9 +32,9 @@ char *help_overview(void)
 	for (const Command *const *command = all_commands(); *command; command++)
 		buffer_printf(&page, "  %-12s%s\n", (*command)->name, (*command)->summary);
 	buffer_add_text(&page, "\nExamples:\n"
-			       "  tenantguard scan -A\n"
-			       "  tenantguard check ./certs\n"
-			       "  tenantguard COMMAND --help\n");
+	                       "  tenantguard scan -A\n"
+	                       "  tenantguard check ./certs\n"
+	                       "  tenantguard COMMAND --help\n");
 	return buffer_take(&page);
 }
 
@@ -73,8 +73,8 @@ char *help_for_command(const Command *command)
 	SCOPED(StringList) examples = {0};
 	Buffer page = {0};
 
-	buffer_printf(&page, "Usage: tenantguard %s [OPTION...]%s%s\n\n", command->name, command->operands ? " " : "",
-		      command->operands ? command->operands : "");
+	buffer_printf(&page, "Usage: tenantguard %s [OPTION...]%s%s\n\n", command->name,
+	              command->operands ? " " : "", command->operands ? command->operands : "");
 	help_add_wrapped(&page, command->description, 0);
 	buffer_add_text(&page, "\nOptions:\n");
 	for (size_t i = 0; i < slots.count; i++) {

@@ -5,8 +5,9 @@
 #include "tenantguard/buffer.h"
 
 #define PRODUCT_SUMMARY "finds stateful pods that look healthy but are not, and cures them when asked"
-#define ENVIRONMENT_NOTE                                                                                     \
-	"Each option is also read from TENANTGUARD_<NAME>, such as TENANTGUARD_LOG_FORMAT; separate the items " \
+#define ENVIRONMENT_NOTE                                                                                  \
+	"Each option is also read from TENANTGUARD_<NAME>, such as TENANTGUARD_LOG_FORMAT; separate the " \
+	"items "                                                                                          \
 	"of a list with commas."
 
 char *help_overview(void);

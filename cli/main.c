@@ -54,7 +54,9 @@ static int run_command(const char *name, char *const *arguments)
 	if (parsed.wants_help)
 		return show_help(name);
 	int status = command->run(parsed.settings, &parsed.invocation, &err);
-	return status >= 0 ? status : report(log, &err, command->failure_status ? command->failure_status : EXIT_USAGE);
+	return status >= 0
+	               ? status
+	               : report(log, &err, command->failure_status ? command->failure_status : EXIT_USAGE);
 }
 
 int main(int count, char **arguments)

@@ -13,12 +13,13 @@ const char *const format_choices[] = {[FORMAT_TEXT] = "text", [FORMAT_JSON] = "j
 
 /* These lie in ParsedCommand, not in a command's settings. */
 static const Option log_format_option = {.name = "log-format",
-					 .kind = OPTION_CHOICE,
-					 .value = "FORMAT",
-					 .help = "How to write the log on standard error.",
-					 .preset = "text",
-					 .choices = format_choices};
-static const Option help_option = {.name = "help", .kind = OPTION_FLAG, .letter = 'h', .help = "Show this help."};
+                                         .kind = OPTION_CHOICE,
+                                         .value = "FORMAT",
+                                         .help = "How to write the log on standard error.",
+                                         .preset = "text",
+                                         .choices = format_choices};
+static const Option help_option = {
+	.name = "help", .kind = OPTION_FLAG, .letter = 'h', .help = "Show this help."};
 
 OptionSlots command_options(const Command *command)
 {
@@ -29,7 +30,8 @@ OptionSlots command_options(const Command *command)
 
 		for (const Option *option = group->options; option && option->name; option++)
 			if (slots.count < OPTIONS_MAX - 2)
-				slots.items[slots.count++] = (OptionSlot){option, group->offset + option->offset};
+				slots.items[slots.count++] =
+					(OptionSlot){option, group->offset + option->offset};
 	}
 	slots.items[slots.count++] = (OptionSlot){&log_format_option, 0};
 	slots.items[slots.count++] = (OptionSlot){&help_option, 0};
@@ -40,7 +42,8 @@ static void *slot_field(const OptionSlot *slot, ParsedCommand *parsed)
 {
 	if (slot->option == &log_format_option)
 		return &parsed->invocation.log.format;
-	return slot->option == &help_option ? (void *)&parsed->wants_help : (char *)parsed->settings + slot->offset;
+	return slot->option == &help_option ? (void *)&parsed->wants_help
+	                                    : (char *)parsed->settings + slot->offset;
 }
 
 char *option_variable(const Option *option)
@@ -178,8 +181,8 @@ static int find_slot(const OptionSlots *slots, const char *argument, const char 
 	return fail(err, EINVAL, "unknown option %s; --help lists them", name);
 }
 
-static int read_arguments(const OptionSlots *slots, char *const *arguments, ParsedCommand *parsed, bool *given,
-			  Error *err)
+static int read_arguments(const OptionSlots *slots, char *const *arguments, ParsedCommand *parsed,
+                          bool *given, Error *err)
 {
 	for (bool only_operands = false; *arguments && !parsed->wants_help; arguments++) {
 		const char *value;
@@ -195,7 +198,8 @@ static int read_arguments(const OptionSlots *slots, char *const *arguments, Pars
 		if (index < 0)
 			return -1;
 		const Option *option = slots->items[index].option;
-		if (!value && option->kind != OPTION_FLAG && (!arguments[1] || text_starts_with(arguments[1], "--")))
+		if (!value && option->kind != OPTION_FLAG &&
+		    (!arguments[1] || text_starts_with(arguments[1], "--")))
 			return fail(err, EINVAL, "--%s needs a value", option->name);
 		if (!value)
 			value = option->kind == OPTION_FLAG ? "true" : *++arguments;
@@ -228,8 +232,8 @@ int command_parse(const Command *command, char *const *arguments, ParsedCommand 
 	bool given[OPTIONS_MAX] = {0};
 
 	*parsed = (ParsedCommand){.command = command,
-				  .settings = xcalloc(1, command->settings_size),
-				  .invocation.log.command = command->name};
+	                          .settings = xcalloc(1, command->settings_size),
+	                          .invocation.log.command = command->name};
 	if (read_arguments(&slots, arguments, parsed, given, err) < 0)
 		return -1;
 	if (parsed->wants_help)
@@ -240,7 +244,8 @@ int command_parse(const Command *command, char *const *arguments, ParsedCommand 
 	if (operands->count < command->min_operands)
 		return fail(err, EINVAL, "missing %s; see --help", command->operands);
 	if (operands->count > command->max_operands)
-		return fail(err, EINVAL, "unexpected argument '%s'; see --help", operands->items[command->max_operands]);
+		return fail(err, EINVAL, "unexpected argument '%s'; see --help",
+		            operands->items[command->max_operands]);
 	return 0;
 }
 

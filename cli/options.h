@@ -1,4 +1,5 @@
-/* Fills a command's settings from its presets, the environment and its arguments, in rising order of strength. */
+/* Fills a command's settings from its presets, the environment and its arguments, in rising order of
+ * strength. */
 #pragma once
 
 #include "command.h"

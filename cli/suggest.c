@@ -25,7 +25,8 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 			}
 			size_t least = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
 			least = MIN(least, cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
-			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+			    same_letter(a[i - 2], b[j - 1]))
 				least = MIN(least, cost[i - 2][j - 2] + 1);
 			cost[i][j] = least;
 		}

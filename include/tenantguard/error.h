@@ -1,9 +1,9 @@
 /*
  * The error convention.
  *
- * A function that can fail takes `Error *err` last and returns a negative value after filling it. The text names
- * the file, object or field. Callers pass it up, adding context with fail_within(); only the layer that decides
- * what to do about it logs it. Outputs are written only on success. Destructors accept NULL.
+ * A function that can fail takes `Error *err` last and returns a negative value after filling it. The text
+ * names the file, object or field. Callers pass it up, adding context with fail_within(); only the layer that
+ * decides what to do about it logs it. Outputs are written only on success. Destructors accept NULL.
  */
 #pragma once
 

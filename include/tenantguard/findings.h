@@ -1,4 +1,5 @@
-/* What checks produce. All text is made printable and cut to length on the way in. A zeroed Findings is empty. */
+/* What checks produce. All text is made printable and cut to length on the way in. A zeroed Findings is
+ * empty. */
 #pragma once
 
 #include "tenantguard/codes.h"
@@ -11,7 +12,8 @@
 #define FINDING_SUBJECT_MAX 512
 #define FINDING_TEXT_MAX 1024
 
-/* Keep the message the same while the fault is (dates, not ages): a change of text is a write to the API server. */
+/* Keep the message the same while the fault is (dates, not ages): a change of text is a write to the API
+ * server. */
 typedef struct {
 	Code code;
 	Severity severity;
@@ -44,9 +46,10 @@ typedef struct {
 	time_t recheck_at; /* when the verdict may next change with no new input; 0 for never */
 } Findings;
 
-/* The result is valid until the next addition, and NULL past the cap. Its fix starts as the code's general one. */
-Finding *findings_add(Findings *findings, Code code, Severity severity, const char *subject, const char *format, ...)
-	PRINTF_LIKE(5);
+/* The result is valid until the next addition, and NULL past the cap. Its fix starts as the code's general
+ * one. */
+Finding *findings_add(Findings *findings, Code code, Severity severity, const char *subject,
+                      const char *format, ...) PRINTF_LIKE(5);
 /* These accept NULL for the finding; a NULL workload or pod leaves that field as it is. */
 void finding_set_fix(Finding *finding, const char *format, ...) PRINTF_LIKE(2);
 void finding_set_place(Finding *finding, const char *workload, const char *pod);

@@ -17,17 +17,20 @@ typedef struct {
 	const char *body;    /* text */
 	const char *ca_file; /* read afresh for each new connection, so it may rotate */
 	bool skip_verify;    /* only for servers in our own pod */
-	const char *connect_to;  /* an IP address to use for the URL's host, which still names the TLS server */
+	const char
+		*connect_to; /* an IP address to use for the URL's host, which still names the TLS server */
 	const char *unix_socket; /* or a socket's path */
 	bool close_after;        /* keep no connection, for servers with many callers */
 	Millis timeout;          /* in all; 10 s by default */
 	size_t max_body;         /* 1 MiB by default */
-	/* Takes the body of a 2xx answer piece by piece, uncapped. A negative result ends the call with that error. */
+	/* Takes the body of a 2xx answer piece by piece, uncapped. A negative result ends the call with that
+	 * error. */
 	int (*on_data)(void *arg, const char *bytes, size_t size, Error *err);
 } HttpRequest;
 
 typedef struct {
-	const Error *error; /* set when no whole answer came (ETIMEDOUT, EFBIG, ...); any status is an answer */
+	const Error
+		*error; /* set when no whole answer came (ETIMEDOUT, EFBIG, ...); any status is an answer */
 	int status;
 	Millis retry_after; /* 0 without that header */
 	Buffer body;        /* the callback may STEAL it */

@@ -7,7 +7,8 @@
 #include <openssl/types.h>
 
 typedef struct HttpServer HttpServer;
-/* One request. It must get exactly one reply, now or later, and stays valid until then even if its client leaves. */
+/* One request. It must get exactly one reply, now or later, and stays valid until then even if its client
+ * leaves. */
 typedef struct HttpExchange HttpExchange;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /*
- * Reading and building cJSON trees. A path is member names joined by dots ("spec.template.spec"); the empty path is the
- * value itself. Readers accept NULL and values of the wrong type, and match names exactly, unlike cJSON_GetObjectItem.
+ * Reading and building cJSON trees. A path is member names joined by dots ("spec.template.spec"); the empty
+ * path is the value itself. Readers accept NULL and values of the wrong type, and match names exactly, unlike
+ * cJSON_GetObjectItem.
  */
 #pragma once
 

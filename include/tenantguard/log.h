@@ -1,10 +1,18 @@
-/* One line on standard error for each message, made printable. Only roles and commands log; libraries return errors. */
+/* One line on standard error for each message, made printable. Only roles and commands log; libraries return
+ * errors. */
 #pragma once
 
 #include "tenantguard/error.h"
 
-typedef enum { SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_ERROR } Severity;
-typedef enum { FORMAT_TEXT, FORMAT_JSON } Format;
+typedef enum {
+	SEVERITY_INFO,
+	SEVERITY_WARNING,
+	SEVERITY_ERROR
+} Severity;
+typedef enum {
+	FORMAT_TEXT,
+	FORMAT_JSON
+} Format;
 
 typedef struct {
 	Format format;

@@ -16,8 +16,9 @@ int text_parse_number(const char *text, int64_t min, int64_t max, int64_t *out, 
 size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point);
 
 /*
- * Valid UTF-8 of at most `limit` bytes (4 or more) that cannot steer a terminal or start a line: control characters,
- * direction marks and invalid bytes become \xNN, and a cut ends in "...". A second pass changes nothing.
+ * Valid UTF-8 of at most `limit` bytes (4 or more) that cannot steer a terminal or start a line: control
+ * characters, direction marks and invalid bytes become \xNN, and a cut ends in "...". A second pass changes
+ * nothing.
  */
 char *text_printable(const char *text, size_t limit);
 

@@ -27,7 +27,8 @@ struct ConnectionCap {
 	Connection *items;
 	size_t count;
 	size_t limit;
-	/* An address that filled the server with slow connections gets no patience, so that its queue drains fast. */
+	/* An address that filled the server with slow connections gets no patience, so that its queue drains
+	 * fast. */
 	Address hog;
 	Millis hog_until;
 };
@@ -104,7 +105,8 @@ static void make_room(void *arg)
 	evhttp_connection_free(victim->http);
 }
 
-/* evhttp shows a connection only with its first request; before that, it is the argument of its stream's callbacks. */
+/* evhttp shows a connection only with its first request; before that, it is the argument of its stream's
+ * callbacks. */
 static void adopt_new(evutil_socket_t fd, short what, void *arg)
 {
 	ConnectionCap *cap = arg;
@@ -128,7 +130,8 @@ static void adopt_new(evutil_socket_t fd, short what, void *arg)
 		connection->http = http;
 		evhttp_connection_set_closecb(http, on_close, cap);
 		evhttp_connection_get_peer(http, &address, &port);
-		snprintf(connection->address.text, sizeof(connection->address.text), "%s", address ? address : "");
+		snprintf(connection->address.text, sizeof(connection->address.text), "%s",
+		         address ? address : "");
 	}
 	make_room(cap);
 }
@@ -136,7 +139,8 @@ static void adopt_new(evutil_socket_t fd, short what, void *arg)
 void connection_cap_add(ConnectionCap *cap, struct bufferevent *stream)
 {
 	bufferevent_incref(stream);
-	*ARRAY_PUSH(cap->items, cap->count) = (Connection){.stream = stream, .waiting_since = monotonic_now()};
+	*ARRAY_PUSH(cap->items, cap->count) =
+		(Connection){.stream = stream, .waiting_since = monotonic_now()};
 	if (cap->count >= cap->limit)
 		evconnlistener_disable(cap->listener);
 	event_active(cap->adopt, EV_TIMEOUT, 0);
@@ -157,9 +161,9 @@ ConnectionCap *connection_cap_new(Loop *loop, struct evconnlistener *listener, s
 	ConnectionCap *cap = xmalloc(sizeof(*cap));
 
 	*cap = (ConnectionCap){.listener = listener,
-			       .adopt = must_allocate(event_new(loop, -1, 0, adopt_new, cap)),
-			       .retry = timer_new(loop, make_room, cap),
-			       .limit = limit};
+	                       .adopt = must_allocate(event_new(loop, -1, 0, adopt_new, cap)),
+	                       .retry = timer_new(loop, make_room, cap),
+	                       .limit = limit};
 	return cap;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Limits an evhttp server's connections, which libevent 2.1 does not. At the cap, new clients wait in the kernel's
- * queue while those that are slow or idle are closed, the busiest address first.
+ * Limits an evhttp server's connections, which libevent 2.1 does not. At the cap, new clients wait in the
+ * kernel's queue while those that are slow or idle are closed, the busiest address first.
  */
 #pragma once
 
@@ -17,5 +17,6 @@ void connection_cap_free(ConnectionCap *cap);
 
 /* From evhttp's callback for new buffer events. */
 void connection_cap_add(ConnectionCap *cap, struct bufferevent *stream);
-/* A connection whose request is being handled is never closed: evhttp would free the request under its handler. */
+/* A connection whose request is being handled is never closed: evhttp would free the request under its
+ * handler. */
 void connection_cap_set_busy(ConnectionCap *cap, const struct evhttp_connection *http, bool busy);

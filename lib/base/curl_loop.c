@@ -26,7 +26,8 @@ static void drive(CurlLoop *driver, curl_socket_t socket, int readiness)
 
 static void on_ready(evutil_socket_t socket, short what, void *driver)
 {
-	drive(driver, socket, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+	drive(driver, socket,
+	      (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
 static void on_timeout(void *driver)
@@ -43,7 +44,8 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *arg,
 	if (old_event)
 		event_free(old_event);
 	if (wanted != CURL_POLL_REMOVE) {
-		int what = EV_PERSIST | (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
+		int what = EV_PERSIST | (wanted & CURL_POLL_IN ? EV_READ : 0) |
+		           (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
 
 		event = must_allocate(event_new(driver->loop, socket, (short)what, on_ready, driver));
 		event_add(event, NULL);
@@ -70,9 +72,9 @@ CurlLoop *curl_loop_new(Loop *loop, void (*finished)(void *transfer, CURLcode re
 
 	curl_global_init(CURL_GLOBAL_DEFAULT);
 	*driver = (CurlLoop){.loop = loop,
-			     .multi = must_allocate(curl_multi_init()),
-			     .timer = timer_new(loop, on_timeout, driver),
-			     .finished = finished};
+	                     .multi = must_allocate(curl_multi_init()),
+	                     .timer = timer_new(loop, on_timeout, driver),
+	                     .finished = finished};
 	curl_multi_setopt(driver->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
 	curl_multi_setopt(driver->multi, CURLMOPT_SOCKETDATA, driver);
 	curl_multi_setopt(driver->multi, CURLMOPT_TIMERFUNCTION, set_timeout);

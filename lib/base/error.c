@@ -7,7 +7,7 @@
 
 /* Formats apart from `err`, because the arguments and the cause may point into it. */
 __attribute__((format(printf, 3, 0))) static void compose(Error *err, const char *cause, const char *format,
-							  va_list arguments)
+                                                          va_list arguments)
 {
 	char text[sizeof(err->text)];
 	/* A long name must not push out the cause. */

@@ -19,7 +19,8 @@ int file_read(int dir, const char *path, size_t limit, Buffer *out, Error *err)
 {
 	struct stat status;
 
-	/* Look before opening, since opening a device can have effects; and after, since the name may have moved. */
+	/* Look before opening, since opening a device can have effects; and after, since the name may have
+	 * moved. */
 	if (fstatat(dir, path, &status, 0) < 0)
 		return fail_errno(err, "%s", path);
 	if (require_small_file(&status, path, limit, err) < 0)

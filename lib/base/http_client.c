@@ -81,9 +81,9 @@ static void call_finish(HttpCall *call)
 	if (retry_after < 0 || retry_after > LONGEST_RETRY_AFTER_SECONDS)
 		retry_after = retry_after < 0 ? 0 : LONGEST_RETRY_AFTER_SECONDS;
 	HttpResponse response = {.error = error.code ? &error : NULL,
-				 .status = error.code ? 0 : call_status(call),
-				 .retry_after = SECONDS(retry_after),
-				 .body = STEAL(call->body)};
+	                         .status = error.code ? 0 : call_status(call),
+	                         .retry_after = SECONDS(retry_after),
+	                         .body = STEAL(call->body)};
 	call_free(call);
 	if (done)
 		done(arg, &response);
@@ -99,10 +99,10 @@ static void on_transfer_end(void *transfer, CURLcode result)
 	curl_easy_getinfo(call->easy, CURLINFO_OS_ERRNO, &os_error);
 	if (result == CURLE_COULDNT_CONNECT && os_error)
 		error_set(&call->error, (int)os_error, "cannot connect to %s:%s: %s", call->host, call->port,
-			  strerror((int)os_error));
+		          strerror((int)os_error));
 	else if (result != CURLE_OK && !call->error.code)
 		error_set(&call->error, EIO, "%s:%s: %s", call->host, call->port,
-			  *call->detail ? call->detail : curl_easy_strerror(result));
+		          *call->detail ? call->detail : curl_easy_strerror(result));
 	call_finish(call);
 }
 
@@ -159,7 +159,7 @@ static void on_call_timer(void *arg)
 
 	if (call->started && !call->error.code)
 		error_set(&call->error, ETIMEDOUT, "no answer %s %s:%s in time",
-			  call->lookup ? "from DNS for" : "from", call->host, call->port);
+		          call->lookup ? "from DNS for" : "from", call->host, call->port);
 	if (call->error.code || !call->done) {
 		call_finish(call);
 		return;
@@ -180,7 +180,8 @@ static void set_target(HttpCall *call, const HttpRequest *request)
 	AUTO(CURLU) url = must_allocate(curl_url());
 	struct in_addr address;
 
-	if (curl_url_set(url, CURLUPART_URL, request->url, 0) || curl_url_get(url, CURLUPART_HOST, &call->host, 0) ||
+	if (curl_url_set(url, CURLUPART_URL, request->url, 0) ||
+	    curl_url_get(url, CURLUPART_HOST, &call->host, 0) ||
 	    curl_url_get(url, CURLUPART_PORT, &call->port, CURLU_DEFAULT_PORT)) {
 		error_set(&call->error, EINVAL, "'%s' is not a valid URL", request->url);
 		return;
@@ -189,15 +190,16 @@ static void set_target(HttpCall *call, const HttpRequest *request)
 	if (request->unix_socket) {
 		curl_easy_setopt(call->easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
 	} else if (request->connect_to) {
-		AUTO(char) entry = strchr(request->connect_to, ':') ? xasprintf("::[%s]:", request->connect_to)
-								    : xasprintf("::%s:", request->connect_to);
+		AUTO(char) entry = strchr(request->connect_to, ':')
+		                           ? xasprintf("::[%s]:", request->connect_to)
+		                           : xasprintf("::%s:", request->connect_to);
 
 		add_line(&call->route, entry);
 		curl_easy_setopt(call->easy, CURLOPT_CONNECT_TO, call->route);
 	} else {
 		/* libcurl answers for localhost by itself. */
 		call->needs_lookup = *call->host != '[' && inet_pton(AF_INET, call->host, &address) != 1 &&
-				     !text_equal(call->host, "localhost");
+		                     !text_equal(call->host, "localhost");
 	}
 }
 
@@ -263,15 +265,15 @@ HttpCall *http_send(HttpClient *client, const HttpRequest *request, HttpDone *do
 	if (!client->driver)
 		client->driver = curl_loop_new(client->loop, on_transfer_end);
 	*call = (HttpCall){.client = client,
-			   .next = client->calls,
-			   .link = &client->calls,
-			   .easy = must_allocate(curl_easy_init()),
-			   .timer = timer_new(client->loop, on_call_timer, call),
-			   .timeout = request->timeout ? request->timeout : DEFAULT_TIMEOUT,
-			   .max_body = request->max_body ? request->max_body : DEFAULT_MAX_BODY,
-			   .on_data = request->on_data,
-			   .done = done,
-			   .arg = arg};
+	                   .next = client->calls,
+	                   .link = &client->calls,
+	                   .easy = must_allocate(curl_easy_init()),
+	                   .timer = timer_new(client->loop, on_call_timer, call),
+	                   .timeout = request->timeout ? request->timeout : DEFAULT_TIMEOUT,
+	                   .max_body = request->max_body ? request->max_body : DEFAULT_MAX_BODY,
+	                   .on_data = request->on_data,
+	                   .done = done,
+	                   .arg = arg};
 	if (call->next)
 		call->next->link = &call->next;
 	client->calls = call;

@@ -31,8 +31,9 @@ static const struct {
 	enum evhttp_cmd_type type;
 	const char *name;
 } methods[] = {
-	{EVHTTP_REQ_GET, "GET"},       {EVHTTP_REQ_POST, "POST"},   {EVHTTP_REQ_HEAD, "HEAD"},      {EVHTTP_REQ_PUT, "PUT"},
-	{EVHTTP_REQ_DELETE, "DELETE"}, {EVHTTP_REQ_PATCH, "PATCH"}, {EVHTTP_REQ_OPTIONS, "OPTIONS"},
+	{EVHTTP_REQ_GET, "GET"},         {EVHTTP_REQ_POST, "POST"},     {EVHTTP_REQ_HEAD, "HEAD"},
+	{EVHTTP_REQ_PUT, "PUT"},         {EVHTTP_REQ_DELETE, "DELETE"}, {EVHTTP_REQ_PATCH, "PATCH"},
+	{EVHTTP_REQ_OPTIONS, "OPTIONS"},
 };
 
 static bool has_method(const HttpExchange *exchange, const char *name)
@@ -65,7 +66,8 @@ static void on_request(struct evhttp_request *request, void *arg)
 	}
 	if (allowed)
 		exchange_add_header(exchange, "Allow", allowed);
-	exchange_reply_line(exchange, allowed ? 405 : 404, "%s", allowed ? "method not allowed" : "not found");
+	exchange_reply_line(exchange, allowed ? 405 : 404, "%s",
+	                    allowed ? "method not allowed" : "not found");
 }
 
 /* Never returns NULL: evhttp would then speak plain text on a TLS port. */
@@ -75,8 +77,9 @@ static struct bufferevent *open_stream(Loop *loop, void *arg)
 	struct bufferevent *stream;
 
 	if (server->spec.tls) {
-		stream = must_allocate(bufferevent_openssl_socket_new(loop, -1, must_allocate(SSL_new(server->spec.tls)),
-								      BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
+		stream = must_allocate(
+			bufferevent_openssl_socket_new(loop, -1, must_allocate(SSL_new(server->spec.tls)),
+		                                       BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
 		bufferevent_openssl_set_allow_dirty_shutdown(stream, 1);
 	} else {
 		stream = must_allocate(bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE));
@@ -97,7 +100,8 @@ static void configure(HttpServer *server)
 	evhttp_set_allowed_methods(server->http, (ev_uint16_t)allowed);
 	evhttp_set_max_headers_size(server->http, HEADERS_MAX);
 	evhttp_set_max_body_size(server->http, (ev_ssize_t)server->spec.max_body);
-	evhttp_set_timeout_tv(server->http, &(struct timeval){.tv_sec = idle / 1000, .tv_usec = idle % 1000 * 1000});
+	evhttp_set_timeout_tv(server->http,
+	                      &(struct timeval){.tv_sec = idle / 1000, .tv_usec = idle % 1000 * 1000});
 	evhttp_set_default_content_type(server->http, NULL);
 	evhttp_set_bevcb(server->http, open_stream, server);
 	evhttp_set_gencb(server->http, on_request, server);
@@ -117,9 +121,10 @@ int http_server_start(Loop *loop, const HttpServerSpec *spec, HttpServer **out, 
 		SSL_CTX_up_ref(spec->tls);
 
 	server->http = must_allocate(evhttp_new(loop));
-	server->listener =
-		must_allocate(evconnlistener_new(loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
-	server->cap = connection_cap_new(loop, server->listener, spec->max_connections ? spec->max_connections : 64);
+	server->listener = must_allocate(
+		evconnlistener_new(loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd));
+	server->cap = connection_cap_new(loop, server->listener,
+	                                 spec->max_connections ? spec->max_connections : 64);
 	configure(server);
 	must_allocate(evhttp_bind_listener(server->http, server->listener));
 	*out = server;

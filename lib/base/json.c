@@ -39,7 +39,7 @@ static int check_depth(const char *bytes, size_t size, Error *err)
 			depth -= depth > 0;
 		else if ((c == '{' || c == '[') && ++depth > JSON_MAX_DEPTH)
 			return fail(err, EFBIG, "line %zu: nested deeper than the limit of %d levels",
-				    line_at(bytes, i), JSON_MAX_DEPTH);
+			            line_at(bytes, i), JSON_MAX_DEPTH);
 	}
 	return 0;
 }
@@ -113,7 +113,8 @@ int64_t json_int(const cJSON *value, const char *path, int64_t fallback)
 	double number = cJSON_GetNumberValue(json_get(value, path));
 
 	/* Not a number fails both comparisons. */
-	return number >= -LARGEST_EXACT_INTEGER && number <= LARGEST_EXACT_INTEGER ? (int64_t)number : fallback;
+	return number >= -LARGEST_EXACT_INTEGER && number <= LARGEST_EXACT_INTEGER ? (int64_t)number
+	                                                                           : fallback;
 }
 
 bool json_bool(const cJSON *value, const char *path, bool fallback)
@@ -134,7 +135,7 @@ time_t json_time(const cJSON *value, const char *path)
 
 const cJSON *json_find(const cJSON *array, const char *path, const char *expected)
 {
-	JSON_EACH(item, array) {
+	JSON_EACH (item, array) {
 		if (json_text_is(item, path, expected))
 			return item;
 	}
@@ -212,7 +213,7 @@ cJSON *json_pick(const cJSON *value, const char *const *paths)
 {
 	cJSON *picked = cJSON_Duplicate(value, false);
 
-	JSON_EACH(item, value) {
+	JSON_EACH (item, value) {
 		cJSON *copy = cJSON_IsArray(value) ? json_pick(item, paths) : pick_member(item, paths);
 
 		/* A copy keeps its member name, so appending serves objects too. */

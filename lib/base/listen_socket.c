@@ -49,7 +49,8 @@ static int bind_and_listen(const SocketAddress *address)
 	bool is_ipv6 = address->any.sa_family == AF_INET6;
 	AUTO_FD fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	/* Accepted sockets inherit TCP_NODELAY; without it, a TLS answer in two records waits for a delayed ACK. */
+	/* Accepted sockets inherit TCP_NODELAY; without it, a TLS answer in two records waits for a delayed
+	 * ACK. */
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) < 0 ||
 	    (is_ipv6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0) ||
@@ -67,7 +68,8 @@ int listen_socket_open(const char *address, Error *err)
 		return -1;
 	int fd = bind_and_listen(&parsed);
 	if (fd < 0 && *address == ':' && (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL))
-		fd = bind_and_listen(&(SocketAddress){.ipv4 = {.sin_family = AF_INET, .sin_port = parsed.ipv6.sin6_port}});
+		fd = bind_and_listen(
+			&(SocketAddress){.ipv4 = {.sin_family = AF_INET, .sin_port = parsed.ipv6.sin6_port}});
 	return fd < 0 ? fail_errno(err, "cannot listen on %s", address) : fd;
 }
 

@@ -45,7 +45,7 @@ void log_write(const Log *log, Severity severity, const char *format, ...)
 		add_json_line(&line, log, severity, message);
 	else
 		buffer_printf(&line, "tenantguard%s%s: %s: %s\n", log->command ? " " : "",
-			      log->command ? log->command : "", severity_name(severity), message);
+		              log->command ? log->command : "", severity_name(severity), message);
 
 	Error nowhere_to_report;
 	file_write_stream(STDERR_FILENO, "the log", line.data, line.size, &nowhere_to_report);

@@ -62,7 +62,8 @@ Timer *timer_new(Loop *loop, void (*fire)(void *arg), void *arg)
 {
 	Timer *timer = xmalloc(sizeof(*timer));
 
-	*timer = (Timer){.event = must_allocate(evtimer_new(loop, on_timer, timer)), .fire = fire, .arg = arg};
+	*timer =
+		(Timer){.event = must_allocate(evtimer_new(loop, on_timer, timer)), .fire = fire, .arg = arg};
 	return timer;
 }
 

@@ -24,7 +24,8 @@ Resolver *resolver_new(Loop *loop)
 	Resolver *resolver = xmalloc(sizeof(*resolver));
 
 	resolver->dns = must_allocate(evdns_base_new(loop, EVDNS_BASE_DISABLE_WHEN_INACTIVE));
-	/* Without the file, names in /etc/hosts still resolve, and the others fail when they are asked for. */
+	/* Without the file, names in /etc/hosts still resolve, and the others fail when they are asked for.
+	 */
 	evdns_base_resolv_conf_parse(resolver->dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
 	/* Some caches answer in lower case, which would count as a forgery. */
 	evdns_base_set_option(resolver->dns, "randomize-case", "0");
@@ -45,9 +46,10 @@ static void list_addresses(const struct addrinfo *entry, Buffer *list)
 		char text[NI_MAXHOST];
 		bool is_ipv6 = entry->ai_family == AF_INET6;
 
-		if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) == 0)
+		if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text, sizeof(text), NULL, 0,
+		                NI_NUMERICHOST) == 0)
 			buffer_printf(list, "%s%s%s%s", list->size ? "," : "", is_ipv6 ? "[" : "", text,
-				      is_ipv6 ? "]" : "");
+			              is_ipv6 ? "]" : "");
 	}
 }
 

@@ -35,7 +35,8 @@ int text_parse_number(const char *text, int64_t min, int64_t max, int64_t *out, 
 	errno = 0;
 	long long number = strtoll(text, &end, 10);
 	if (!isdigit((unsigned char)text[*text == '-']) || *end || errno || number < min || number > max)
-		return fail(err, EINVAL, "'%s' is not a whole number from %" PRId64 " to %" PRId64, text, min, max);
+		return fail(err, EINVAL, "'%s' is not a whole number from %" PRId64 " to %" PRId64, text, min,
+		            max);
 	*out = number;
 	return 0;
 }
@@ -64,8 +65,9 @@ size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point)
 
 static bool is_control(uint32_t code_point)
 {
-	static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},  {0x200e, 0x200f},
-					     {0x2028, 0x202e}, {0x2066, 0x2069}, {0xfeff, 0xfeff}};
+	static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+	                                     {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
+	                                     {0xfeff, 0xfeff}};
 
 	for (size_t i = 0; i < COUNT_OF(ranges) && code_point >= ranges[i][0]; i++)
 		if (code_point <= ranges[i][1])

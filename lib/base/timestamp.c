@@ -57,8 +57,9 @@ static bool parse_time(const char *text, time_t *out)
 	struct tm carried = given;
 	time_t time = timegm(&carried);
 	time_t offset;
-	if (!parse_offset(rest, &offset) || carried.tm_mon != given.tm_mon || carried.tm_mday != given.tm_mday ||
-	    carried.tm_hour != given.tm_hour || carried.tm_min != given.tm_min)
+	if (!parse_offset(rest, &offset) || carried.tm_mon != given.tm_mon ||
+	    carried.tm_mday != given.tm_mday || carried.tm_hour != given.tm_hour ||
+	    carried.tm_min != given.tm_min)
 		return false;
 	*out = time - offset;
 	return true;
@@ -86,7 +87,8 @@ static Millis take_unit(char **text)
 	static const struct {
 		const char *name;
 		Millis size;
-	} units[] = {{"ms", 1}, {"s", SECONDS(1)}, {"m", MINUTES(1)}, {"h", MINUTES(60)}, {"d", SECONDS(DAY)}};
+	} units[] = {
+		{"ms", 1}, {"s", SECONDS(1)}, {"m", MINUTES(1)}, {"h", MINUTES(60)}, {"d", SECONDS(DAY)}};
 
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		size_t length = strlen(units[i].name);
@@ -109,7 +111,8 @@ int duration_parse(const char *text, Millis *out, Error *err)
 		Millis unit = isdigit((unsigned char)*rest) ? take_unit(&end) : 0;
 
 		if (!unit)
-			return fail(err, EINVAL, "'%s' is not a duration such as 500ms, 90s, 1h30m or 7d", text);
+			return fail(err, EINVAL, "'%s' is not a duration such as 500ms, 90s, 1h30m or 7d",
+			            text);
 		if (count > (LONGEST_DURATION - total) / unit)
 			return fail(err, ERANGE, "'%s' is longer than 100 years", text);
 		total += count * unit;

@@ -21,12 +21,14 @@ static void note_overflow(Findings *findings)
 	static const char subject[] = "further results";
 	size_t count = findings->unchecked_count;
 
-	if (count <= FINDINGS_MAX && (count == 0 || strcmp(findings->unchecked[count - 1].subject, subject) != 0))
+	if (count <= FINDINGS_MAX &&
+	    (count == 0 || strcmp(findings->unchecked[count - 1].subject, subject) != 0))
 		*ARRAY_PUSH(findings->unchecked, findings->unchecked_count) =
 			(Unchecked){xstrdup(subject), xasprintf("there are more than %d", FINDINGS_MAX)};
 }
 
-Finding *findings_add(Findings *findings, Code code, Severity severity, const char *subject, const char *format, ...)
+Finding *findings_add(Findings *findings, Code code, Severity severity, const char *subject,
+                      const char *format, ...)
 {
 	va_list arguments;
 
@@ -36,10 +38,10 @@ Finding *findings_add(Findings *findings, Code code, Severity severity, const ch
 	}
 	va_start(arguments, format);
 	Finding finding = {.code = code,
-			   .severity = severity,
-			   .subject = name_text(subject),
-			   .message = format_text(format, arguments),
-			   .fix = xstrdup(code_info(code)->fix)};
+	                   .severity = severity,
+	                   .subject = name_text(subject),
+	                   .message = format_text(format, arguments),
+	                   .fix = xstrdup(code_info(code)->fix)};
 	va_end(arguments);
 	*ARRAY_PUSH(findings->items, findings->count) = finding;
 	return &findings->items[findings->count - 1];
@@ -87,7 +89,8 @@ void findings_add_unchecked(Findings *findings, const char *subject, const char 
 void findings_add_expiry(Findings *findings, const char *subject, time_t not_after)
 {
 	if (findings->expiry_count < FINDINGS_MAX)
-		*ARRAY_PUSH(findings->expiries, findings->expiry_count) = (Expiry){name_text(subject), not_after};
+		*ARRAY_PUSH(findings->expiries, findings->expiry_count) =
+			(Expiry){name_text(subject), not_after};
 }
 
 void findings_recheck_at(Findings *findings, time_t time)
@@ -100,7 +103,8 @@ void findings_merge(Findings *into, const Findings *from, const char *workload, 
 {
 	for (size_t i = 0; i < from->count; i++) {
 		const Finding *source = &from->items[i];
-		Finding *copy = findings_add(into, source->code, source->severity, source->subject, "%s", source->message);
+		Finding *copy = findings_add(into, source->code, source->severity, source->subject, "%s",
+		                             source->message);
 
 		if (!copy)
 			break;
@@ -195,8 +199,8 @@ static int compare_expiries(const void *left, const void *right)
 }
 
 /* Returns how many items are left. */
-static size_t sort_without_repeats(void *items, size_t count, size_t size, int (*compare)(const void *, const void *),
-				   void (*release)(void *))
+static size_t sort_without_repeats(void *items, size_t count, size_t size,
+                                   int (*compare)(const void *, const void *), void (*release)(void *))
 {
 	char *bytes = items;
 	size_t kept = 0;
@@ -214,12 +218,13 @@ static size_t sort_without_repeats(void *items, size_t count, size_t size, int (
 
 void findings_sort(Findings *findings)
 {
-	findings->count = sort_without_repeats(findings->items, findings->count, sizeof(Finding), compare_findings,
-					       release_finding);
-	findings->unchecked_count = sort_without_repeats(findings->unchecked, findings->unchecked_count,
-							 sizeof(Unchecked), compare_unchecked, release_unchecked);
-	findings->expiry_count = sort_without_repeats(findings->expiries, findings->expiry_count, sizeof(Expiry),
-						      compare_expiries, release_expiry);
+	findings->count = sort_without_repeats(findings->items, findings->count, sizeof(Finding),
+	                                       compare_findings, release_finding);
+	findings->unchecked_count =
+		sort_without_repeats(findings->unchecked, findings->unchecked_count, sizeof(Unchecked),
+	                             compare_unchecked, release_unchecked);
+	findings->expiry_count = sort_without_repeats(findings->expiries, findings->expiry_count,
+	                                              sizeof(Expiry), compare_expiries, release_expiry);
 }
 
 size_t findings_count(const Findings *findings, Severity severity)

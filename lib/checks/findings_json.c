@@ -24,7 +24,8 @@ cJSON *findings_to_json(const Findings *findings)
 	cJSON *document = cJSON_CreateObject();
 	cJSON *items = cJSON_AddArrayToObject(document, "findings");
 	cJSON *unchecked = cJSON_AddArrayToObject(document, "unchecked");
-	cJSON *certificates = findings->expiry_count ? cJSON_AddArrayToObject(document, "certificates") : NULL;
+	cJSON *certificates =
+		findings->expiry_count ? cJSON_AddArrayToObject(document, "certificates") : NULL;
 
 	for (size_t i = 0; i < findings->count; i++)
 		cJSON_AddItemToArray(items, finding_to_json(&findings->items[i]));
@@ -53,26 +54,27 @@ static void add_entry(Findings *findings, const cJSON *entry)
 	if (severity > SEVERITY_ERROR || !code_from_name(json_text(entry, "code"), &code))
 		return;
 
-	Finding *finding =
-		findings_add(findings, code, severity, json_text(entry, "subject"), "%s", json_text(entry, "message"));
+	Finding *finding = findings_add(findings, code, severity, json_text(entry, "subject"), "%s",
+	                                json_text(entry, "message"));
 	if (!finding)
 		return;
 	if (*json_text(entry, "fix"))
 		finding_set_fix(finding, "%s", json_text(entry, "fix"));
 	finding_set_place(finding, cJSON_GetStringValue(json_get(entry, "workload")),
-			  cJSON_GetStringValue(json_get(entry, "pod")));
+	                  cJSON_GetStringValue(json_get(entry, "pod")));
 	finding->silenced = json_bool(entry, "silenced", false);
 }
 
 void findings_add_json(Findings *findings, const cJSON *document)
 {
-	JSON_EACH(entry, json_get(document, "findings")) {
+	JSON_EACH (entry, json_get(document, "findings")) {
 		add_entry(findings, entry);
 	}
-	JSON_EACH(entry, json_get(document, "unchecked")) {
-		findings_add_unchecked(findings, json_text(entry, "subject"), "%s", json_text(entry, "reason"));
+	JSON_EACH (entry, json_get(document, "unchecked")) {
+		findings_add_unchecked(findings, json_text(entry, "subject"), "%s",
+		                       json_text(entry, "reason"));
 	}
-	JSON_EACH(entry, json_get(document, "certificates")) {
+	JSON_EACH (entry, json_get(document, "certificates")) {
 		time_t not_after = json_time(entry, "notAfter");
 
 		if (not_after)

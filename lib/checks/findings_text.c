@@ -24,13 +24,15 @@ static void add_finding(Page *page, const Finding *finding)
 	const char *indent = finding->workload ? "  " : "";
 
 	buffer_add_text(&page->text, indent);
-	add_styled(page, finding->silenced ? DIM : styles[finding->severity], severity_name(finding->severity));
+	add_styled(page, finding->silenced ? DIM : styles[finding->severity],
+	           severity_name(finding->severity));
 	buffer_add_text(&page->text, finding->silenced ? " (silenced) " : " ");
 	add_styled(page, BOLD, code_info(finding->code)->name);
 	buffer_printf(&page->text, " %s", finding->subject);
 	if (finding->pod && !strstr(finding->subject, finding->pod))
 		buffer_printf(&page->text, " (pod %s)", finding->pod);
-	buffer_printf(&page->text, "\n%s    %s\n%s    fix: %s\n", indent, finding->message, indent, finding->fix);
+	buffer_printf(&page->text, "\n%s    %s\n%s    fix: %s\n", indent, finding->message, indent,
+	              finding->fix);
 }
 
 static void add_workload(Page *page, const Findings *findings, size_t first, bool *shown)
@@ -58,7 +60,7 @@ static void add_total(Page *page, const Findings *findings)
 	size_t silenced = findings->count - errors - warnings - infos;
 
 	buffer_printf(&page->text, "%zu error%s, %zu warning%s", errors, errors == 1 ? "" : "s", warnings,
-		      warnings == 1 ? "" : "s");
+	              warnings == 1 ? "" : "s");
 	if (infos)
 		buffer_printf(&page->text, ", %zu info", infos);
 	if (silenced)
@@ -77,7 +79,8 @@ char *findings_to_text(const Findings *findings, bool colour)
 			add_workload(&page, findings, i, shown);
 	for (size_t i = 0; i < findings->unchecked_count; i++) {
 		add_styled(&page, DIM, "unchecked");
-		buffer_printf(&page.text, " %s: %s\n", findings->unchecked[i].subject, findings->unchecked[i].reason);
+		buffer_printf(&page.text, " %s: %s\n", findings->unchecked[i].subject,
+		              findings->unchecked[i].reason);
 	}
 	if (findings->unchecked_count)
 		buffer_add_text(&page.text, "\n");
@@ -87,6 +90,6 @@ char *findings_to_text(const Findings *findings, bool colour)
 
 char *finding_to_line(const Finding *finding)
 {
-	return xasprintf("%s %s: %s%s Fix: %s", code_info(finding->code)->name, finding->subject, finding->message,
-			 text_ends_with(finding->message, ".") ? "" : ".", finding->fix);
+	return xasprintf("%s %s: %s%s Fix: %s", code_info(finding->code)->name, finding->subject,
+	                 finding->message, text_ends_with(finding->message, ".") ? "" : ".", finding->fix);
 }

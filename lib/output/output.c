@@ -29,6 +29,7 @@ static char *json_line(const Findings *findings)
 int output_findings(Findings *findings, Format format, Error *err)
 {
 	findings_sort(findings);
-	AUTO(char) text = format == FORMAT_JSON ? json_line(findings) : findings_to_text(findings, wants_colour());
+	AUTO(char) text =
+		format == FORMAT_JSON ? json_line(findings) : findings_to_text(findings, wants_colour());
 	return output_text(text, err);
 }

@@ -31,7 +31,8 @@ static void echo(void *arg, HttpExchange *exchange)
 	if (exchange_json(exchange, &body, &err) < 0)
 		exchange_reply_line(exchange, 400, "%s", err.text);
 	else
-		exchange_reply_line(exchange, 200, "%s|%s|%s", json_text(body, "a"), query, exchange_header(exchange, "Authorization"));
+		exchange_reply_line(exchange, 200, "%s|%s|%s", json_text(body, "a"), query,
+		                    exchange_header(exchange, "Authorization"));
 }
 
 static void hold(void *arg, HttpExchange *exchange)
@@ -47,9 +48,14 @@ static void greet(void *arg, HttpExchange *exchange)
 
 static void rig_start(Rig *rig, const char *address)
 {
-	static const HttpRoute routes[] = {{"POST", "/echo", echo}, {"GET", "/hold", hold}, {"GET", "/greet/", greet}, {0}};
-	const HttpServerSpec spec = {.address = address, .routes = routes, .arg = rig, .max_body = 64,
-				     .max_connections = CONNECTION_LIMIT, .idle_timeout = MINUTES(10)};
+	static const HttpRoute routes[] = {
+		{"POST", "/echo", echo}, {"GET", "/hold", hold}, {"GET", "/greet/", greet}, {0}};
+	const HttpServerSpec spec = {.address = address,
+	                             .routes = routes,
+	                             .arg = rig,
+	                             .max_body = 64,
+	                             .max_connections = CONNECTION_LIMIT,
+	                             .idle_timeout = MINUTES(10)};
 
 	signal(SIGPIPE, SIG_IGN);
 	cr_assert_eq(loop_new(&rig->loop, &rig->err), 0);
@@ -89,7 +95,9 @@ Test(http, routes_and_caps)
 	AUTO(char) large = xasprintf("%65s", "1");
 
 	rig_start(&rig, ":0");
-	cr_expect_eq(fetch(&rig, "/echo?q=x%20y", (HttpRequest){.body = "{\"a\":\"b\"}", .bearer_token = "t\r\nX: y"}), 200);
+	cr_expect_eq(fetch(&rig, "/echo?q=x%20y",
+	                   (HttpRequest){.body = "{\"a\":\"b\"}", .bearer_token = "t\r\nX: y"}),
+	             200);
 	cr_expect_str_eq(rig.body.data, "b|x y|Bearer t\n");
 	cr_expect_eq(fetch(&rig, "/echo", (HttpRequest){.method = "POST"}), 400);
 	cr_expect_eq(fetch(&rig, "/echo", (HttpRequest){.method = "HEAD"}), 405);
@@ -120,8 +128,9 @@ Test(http, idle_connections_cannot_shut_others_out)
 	size_t still_open = 0;
 
 	rig_start(&rig, "127.0.0.1:0");
-	struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)http_server_port(rig.server)),
-				      .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	struct sockaddr_in address = {.sin_family = AF_INET,
+	                              .sin_port = htons((uint16_t)http_server_port(rig.server)),
+	                              .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	for (size_t i = 0; i < COUNT_OF(idlers); i++) {
 		idlers[i] = socket(AF_INET, SOCK_STREAM, 0);
 		cr_assert_eq(connect(idlers[i], (struct sockaddr *)&address, sizeof(address)), 0);
@@ -156,7 +165,8 @@ Test(http, a_stream_can_be_cancelled_from_its_own_callback)
 
 	rig_start(&rig, "127.0.0.1:0");
 	AUTO(char) url = url_of(&rig, "/greet/");
-	rig.call = http_send(rig.client, &(HttpRequest){.url = url, .on_data = cancel_on_data}, never_called, &rig);
+	rig.call = http_send(rig.client, &(HttpRequest){.url = url, .on_data = cancel_on_data}, never_called,
+	                     &rig);
 	while (rig.call)
 		event_base_loop(rig.loop, EVLOOP_ONCE);
 	cr_expect_str_eq(rig.body.data, "hello\n");
@@ -170,10 +180,12 @@ Test(http, failures_name_the_server_in_the_same_words_each_time)
 
 	rig_start(&rig, "127.0.0.1:0");
 	AUTO(char) url = url_of(&rig, "/");
-	AUTO(char) expected = xasprintf("cannot connect to 127.0.0.1:%d: Connection refused", http_server_port(rig.server));
+	AUTO(char) expected =
+		xasprintf("cannot connect to 127.0.0.1:%d: Connection refused", http_server_port(rig.server));
 	http_server_free(STEAL(rig.server));
 	cr_assert_lt(http_fetch(rig.client, &(HttpRequest){.url = url}, &status, &rig.body, &rig.err), 0);
 	cr_expect_str_eq(rig.err.text, expected);
-	cr_assert_lt(http_fetch(rig.client, &(HttpRequest){.url = "no url"}, &status, &rig.body, &rig.err), 0);
+	cr_assert_lt(http_fetch(rig.client, &(HttpRequest){.url = "no url"}, &status, &rig.body, &rig.err),
+	             0);
 	cr_expect_str_eq(rig.err.text, "'no url' is not a valid URL");
 }

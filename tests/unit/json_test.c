@@ -61,7 +61,8 @@ Test(json, readers_tolerate_wrong_types_and_match_case)
 
 Test(json, pick_goes_through_arrays_and_put_replaces)
 {
-	AUTO(cJSON) value = parsed("{\"a\":[{\"x\":1,\"y\":2},{\"y\":3}],\"ab\":4,\"c\":{\"d.e\":[5],\"f\":6}}");
+	AUTO(cJSON) value =
+		parsed("{\"a\":[{\"x\":1,\"y\":2},{\"y\":3}],\"ab\":4,\"c\":{\"d.e\":[5],\"f\":6}}");
 	AUTO(cJSON) picked = json_pick(value, (const char *const[]){"a.x", "c.d.e", NULL});
 
 	json_put_text(picked, "c.g.h", "old");

@@ -16,10 +16,15 @@ static const Option options[] = {
 	{.name = "secret", .kind = OPTION_LIST, .offset = offsetof(Settings, secrets)},
 	{.name = "grace-time", .kind = OPTION_DURATION, .offset = offsetof(Settings, grace), .preset = "2m"},
 	{.name = "all", .letter = 'A', .kind = OPTION_FLAG, .offset = offsetof(Settings, all)},
-	{.name = "output", .letter = 'o', .kind = OPTION_CHOICE, .offset = offsetof(Settings, output), .choices = format_choices},
+	{.name = "output",
+         .letter = 'o',
+         .kind = OPTION_CHOICE,
+         .offset = offsetof(Settings, output),
+         .choices = format_choices},
 	{0},
 };
-static const Command command = {.name = "c", .max_operands = 2, .groups = {{options}}, .settings_size = sizeof(Settings)};
+static const Command command = {
+	.name = "c", .max_operands = 2, .groups = {{options}}, .settings_size = sizeof(Settings)};
 
 #define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
 
@@ -28,7 +33,11 @@ Test(options, takes_the_usual_spellings)
 	SCOPED(ParsedCommand) parsed = {0};
 	Error err;
 
-	cr_assert_eq(command_parse(&command, WORDS("-", "--secret=a,b", "--secret", "c", "-ojson", "-n=x=y", "-A", "--", "--all"), &parsed, &err), 0, "%s", err.text);
+	cr_assert_eq(command_parse(&command,
+	                           WORDS("-", "--secret=a,b", "--secret", "c", "-ojson", "-n=x=y", "-A", "--",
+	                                 "--all"),
+	                           &parsed, &err),
+	             0, "%s", err.text);
 	const Settings *settings = parsed.settings;
 	AUTO(char) secrets = string_list_join(&settings->secrets, "|");
 	AUTO(char) operands = string_list_join(&parsed.invocation.operands, "|");
@@ -82,7 +91,8 @@ Test(options, each_mistake_is_named)
 		SCOPED(ParsedCommand) parsed = {0};
 		Error err;
 
-		cr_assert_lt(command_parse(&command, cases[i].words, &parsed, &err), 0, "%s", cases[i].expected);
+		cr_assert_lt(command_parse(&command, cases[i].words, &parsed, &err), 0, "%s",
+		             cases[i].expected);
 		cr_expect_str_eq(err.text, cases[i].expected);
 	}
 }

@@ -15,7 +15,8 @@ Test(text, printable_escapes_what_could_steer_a_terminal)
 		{"a\nb\r\033[2J\x7f", 99, "a\\x0ab\\x0d\\x1b[2J\\x7f"},
 		{"\xc2\x9b", 99, "\\xc2\\x9b"},
 		{"\xe2\x80\xae", 99, "\\xe2\\x80\\xae"},
-		{"\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80", 99, "\\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80"},
+		{"\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80", 99,
+	         "\\xc0\\xaf \\xed\\xa0\\x80 \\xf4\\x90\\x80\\x80"},
 		{"cut\xe2\x82", 99, "cut\\xe2\\x82"},
 		{"12345678", 8, "12345678"},
 		{"123456789", 8, "12345..."},
@@ -66,12 +67,14 @@ Test(text, base64_round_trips_and_refuses_damage)
 	cr_assert_eq(base64_decode("YWJj\r\nZA==\n", 11, &wrapped, &err), 0);
 	cr_expect_str_eq(wrapped.data, "abcd");
 	for (size_t i = 0; i < COUNT_OF(damaged); i++)
-		cr_expect_lt(base64_decode(damaged[i], strlen(damaged[i]), &wrapped, &err), 0, "%s", damaged[i]);
+		cr_expect_lt(base64_decode(damaged[i], strlen(damaged[i]), &wrapped, &err), 0, "%s",
+		             damaged[i]);
 }
 
 Test(text, numbers_are_whole_and_bounded)
 {
-	static const char *const refused[] = {"", " 1", "+1", "1 ", "1.0", "0x1", "-6", "11", "99999999999999999999"};
+	static const char *const refused[] = {
+		"", " 1", "+1", "1 ", "1.0", "0x1", "-6", "11", "99999999999999999999"};
 	int64_t number;
 	Error err;
 
