@@ -1,0 +1,110 @@
+#include "check_input.h"
+
+#include "tenantguard/file.h"
+#include "tenantguard/manifest.h"
+#include "tenantguard/secret_checks.h"
+#include "tenantguard/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* For process substitution. Opening without blocking makes a pipe that nobody writes to read as empty. */
+static int read_pipe(const char *path, Buffer *out, Error *err)
+{
+	AUTO_FD fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0)
+		return fail_errno(err, "%s", path);
+	return file_read_stream(fd, path, MANIFEST_MAX_SIZE, out, err);
+}
+
+static int add_objects(CheckInput *input, const Buffer *content, Error *err)
+{
+	AUTO(cJSON) objects = NULL;
+
+	if (manifest_parse(content->data, content->size, &objects, err) < 0)
+		return -1;
+	if (!input->objects)
+		input->objects = cJSON_CreateArray();
+	while (objects->child) {
+		AUTO(cJSON) object = cJSON_DetachItemFromArray(objects, 0);
+
+		/* Other API groups have kinds of this name. */
+		if (!json_text_is(object, "kind", "Secret") || strchr(json_text(object, "apiVersion"), '/'))
+			cJSON_AddItemToArray(input->objects, STEAL(object));
+		else if (bundle_from_secret(object, ARRAY_PUSH(input->bundles, input->bundle_count), err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Single files share the one bundle without an origin, so that `check tls.crt tls.key` compares the two. */
+static int add_single_file(CheckInput *input, const char *path, const Buffer *content, Error *err)
+{
+	SCOPED(Bundle) single = {0};
+
+	if (content->size > BUNDLE_MAX_FILE_SIZE)
+		return fail(err, EFBIG, "larger than the limit of %zu bytes", BUNDLE_MAX_FILE_SIZE);
+	bundle_from_file(path, content->data, content->size, &single);
+	for (size_t i = 0; i < input->bundle_count; i++) {
+		Bundle *shared = &input->bundles[i];
+
+		if (!shared->origin) {
+			bundle_add(shared, path, content->data, content->size)->ownership =
+				single.files[0].ownership;
+			shared->read_only |= single.read_only;
+			return 0;
+		}
+	}
+	*ARRAY_PUSH(input->bundles, input->bundle_count) = STEAL(single);
+	return 0;
+}
+
+static int add_content(CheckInput *input, const char *path, const Buffer *content, bool is_stream, Error *err)
+{
+	/* Most likely the command before the pipe failed, and that must not pass for a clean result. */
+	if (is_stream && content->size == 0)
+		return fail(err, ENODATA, "nothing to read");
+	if (manifest_sniff(content->data, content->size))
+		return add_objects(input, content, err);
+	if (is_secret_material(path, content->data, content->size))
+		return add_single_file(input, path, content, err);
+	string_list_add(&input->unrecognised, text_equal(path, "-") ? "standard input" : path);
+	return 0;
+}
+
+int check_input_add(CheckInput *input, const char *path, Error *err)
+{
+	bool is_stdin = text_equal(path, "-");
+	const char *name = is_stdin ? "standard input" : path;
+	SCOPED(Buffer) content = {0};
+	struct stat status = {0};
+
+	if (!is_stdin && stat(path, &status) < 0)
+		return fail_errno(err, "%s", path);
+	if (S_ISDIR(status.st_mode)) {
+		string_list_add(&input->folders, path);
+		return 0;
+	}
+	int result = is_stdin ? file_read_stream(STDIN_FILENO, name, MANIFEST_MAX_SIZE, &content, err)
+	             : S_ISFIFO(status.st_mode) ? read_pipe(path, &content, err)
+	                                        : file_read(AT_FDCWD, path, MANIFEST_MAX_SIZE, &content, err);
+	if (result < 0)
+		return -1;
+	if (add_content(input, path, &content, !S_ISREG(status.st_mode), err) < 0)
+		return fail_within(err, "%s", name);
+	return 0;
+}
+
+void check_input_clear(CheckInput *input)
+{
+	for (size_t i = 0; i < input->bundle_count; i++)
+		bundle_clear(&input->bundles[i]);
+	free(input->bundles);
+	cJSON_Delete(input->objects);
+	string_list_clear(&input->folders);
+	string_list_clear(&input->unrecognised);
+	*input = (CheckInput){0};
+}

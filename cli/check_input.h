@@ -1,0 +1,18 @@
+/* Sorts the paths given to `check` by what they hold. A zeroed CheckInput is empty. */
+#pragma once
+
+#include "tenantguard/bundle.h"
+#include "tenantguard/findings.h"
+
+typedef struct {
+	StringList folders;
+	Bundle *bundles; /* one for each Secret, and one for all single files */
+	size_t bundle_count;
+	cJSON *objects; /* the other Kubernetes objects; NULL until a manifest is read */
+	StringList unrecognised;
+} CheckInput;
+
+/* "-" is standard input. */
+int check_input_add(CheckInput *input, const char *path, Error *err);
+void check_input_clear(CheckInput *input);
+DEFINE_SCOPED(CheckInput, check_input_clear)
