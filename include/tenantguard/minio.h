@@ -9,6 +9,7 @@ typedef struct {
 	const char *root;        /* before each of the pod's fixed paths; NULL in a pod */
 	int64_t port_offset;     /* added to each of the pod's fixed ports; 0 in a pod */
 	GuardSettings guard;     /* added to what the Tenant implies */
+	const char *version;     /* ours, for reports */
 } MinioSettings;
 
 /* Writes /tmp/minio/config.env, then checks the pod. Fails only when there is no file to write, or it cannot

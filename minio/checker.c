@@ -1,0 +1,252 @@
+#include "checker.h"
+
+#include "followed.h"
+#include "pod_guard.h"
+#include "started.h"
+#include "tenant.h"
+#include "tenant_checks.h"
+#include "tenantguard/agent.h"
+#include "tenantguard/file.h"
+#include "tenantguard/text.h"
+
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* The first verdict waits this long for the API server, so that it does not clear what the last one found. */
+#define FIRST_VERDICT_WAIT SECONDS(5)
+/* Each costs a connection. */
+#define SECRETS_MAX 64
+/* Nothing announces MinIO's restart, so a stale one is looked at again. */
+#define STALE_RECHECK_SECONDS 10
+
+typedef struct event Event;
+DEFINE_AUTO(Event, event_free)
+
+typedef struct {
+	const Sidecar *sidecar;
+	HttpClient *http;
+	Kube *kube;
+	Timer *update;
+	Millis first_verdict_by;
+	Followed *tenant;
+	Followed *secrets[SECRETS_MAX];
+	size_t secret_count;
+	PodGuard pod;
+	AgentSettings settings;
+	AgentExtension extension;
+	Agent *agent;
+	Error failure; /* its code is set when the process must end */
+} Checker;
+
+static void check_tls(const Checker *checker, time_t now, Findings *findings, Leaves *leaves)
+{
+	const GuardSettings *guard = &checker->settings.guard;
+	SecretState states[SECRETS_MAX];
+	SecretRules rules;
+	Error err;
+
+	for (size_t i = 0; i < checker->secret_count; i++) {
+		const Followed *secret = checker->secrets[i];
+
+		states[i] =
+			(SecretState){secret->name, secret->object, secret->absent_since, secret->failure};
+	}
+	if (pod_guard_rules(&checker->pod, now, &rules, &err) < 0)
+		findings_add_unchecked(findings, "TLS Secrets", "%s", err.text);
+	else
+		check_tenant_tls(checker->tenant->object, states, checker->secret_count, &rules, guard->grace,
+		                 findings, leaves);
+}
+
+static void check_generated_file(const Checker *checker, time_t now, Findings *findings)
+{
+	const Place *place = checker->sidecar->place;
+	const cJSON *tenant = checker->tenant->object;
+	AUTO(char) path = place_path(place, CONFIG_FILE);
+	SCOPED(Buffer) present = {0};
+	SCOPED(Buffer) started = {0};
+	struct stat status;
+	Error err;
+
+	if (file_read(AT_FDCWD, path, MINIO_CONFIG_MAX, &present, &err) < 0) {
+		findings_add_unchecked(findings, CONFIG_FILE, "%s", err.text);
+		return;
+	}
+	check_tenant_env(tenant, &present, findings);
+	if (!started_config_read(place, &started))
+		return;
+	ConfigHistory history = {.namespace = place->namespace,
+	                         .tenant = place->settings->tenant,
+	                         .standalone = tenant_is_standalone(tenant),
+	                         .started = started,
+	                         .present = present,
+	                         .changed_at = stat(path, &status) == 0 ? status.st_mtime : 0};
+	size_t before = findings->count;
+	check_config_stale(&history, now, checker->settings.guard.grace, findings);
+	if (findings->count > before)
+		findings_recheck_at(findings, now + STALE_RECHECK_SECONDS);
+}
+
+static void check_writer(const Checker *checker, time_t now, Findings *findings)
+{
+	const WriterNews *news = checker->sidecar->news;
+	AUTO(char) detail = xstrndup(news->detail.text, sizeof(news->detail.text) - 1);
+	time_t overdue = news->since + checker->settings.guard.grace / SECONDS(1);
+	Trouble trouble = news->trouble;
+
+	if (trouble == TROUBLE_NO_SECRET && now < overdue)
+		findings_recheck_at(findings, overdue);
+	else if (trouble == TROUBLE_NOT_WRITTEN)
+		finding_set_fix(findings_add(findings, CODE_PATH_NOT_WRITABLE, SEVERITY_ERROR, CONFIG_FILE,
+		                             "the file is out of date: %s", detail),
+		                "Free space on the node's disk, or correct the permissions of " CONFIG_DIR
+		                ".");
+	else if (trouble != TROUBLE_NONE)
+		finding_set_fix(findings_add(findings, CODE_CREDENTIAL_MISSING, SEVERITY_ERROR, CONFIG_FILE,
+		                             "the last good file is kept, and no new pod can start: %s",
+		                             detail),
+		                "Restore the Secret, with export lines for MINIO_ROOT_USER and "
+		                "MINIO_ROOT_PASSWORD in "
+		                "its config.env.");
+}
+
+static void check(void *arg, time_t now, Findings *findings, Leaves *leaves)
+{
+	const Checker *checker = arg;
+	const Followed *tenant = checker->tenant;
+
+	findings_merge(findings, &checker->pod.unchecked, NULL, NULL);
+	check_writer(checker, now, findings);
+	check_generated_file(checker, now, findings);
+	if (tenant->object) {
+		check_tls(checker, now, findings, leaves);
+		return;
+	}
+	AUTO(char) subject = xasprintf("tenant/%s", tenant->name);
+	findings_add_unchecked(findings, subject, "its TLS Secrets and data volumes are not known: %s",
+	                       tenant->known     ? "it does not exist"
+	                       : tenant->failure ? tenant->failure
+	                                         : "the API server has not answered");
+}
+
+static void follow_tls_secrets(Checker *checker)
+{
+	SCOPED(StringList) names = {0};
+	size_t kept = 0;
+
+	if (checker->tenant->object)
+		tenant_tls_secret_names(checker->tenant->object, &names);
+	for (size_t i = 0; i < checker->secret_count; i++) {
+		if (string_list_has(&names, checker->secrets[i]->name))
+			checker->secrets[kept++] = checker->secrets[i];
+		else
+			followed_free(checker->secrets[i]);
+	}
+	checker->secret_count = kept;
+	for (size_t i = 0; i < names.count && checker->secret_count < SECRETS_MAX; i++) {
+		size_t found = 0;
+
+		while (found < kept && !text_equal(checker->secrets[found]->name, names.items[i]))
+			found++;
+		if (found == kept)
+			checker->secrets[checker->secret_count++] =
+				follow_secret(checker->kube, checker->sidecar->place->namespace,
+			                      names.items[i], checker->update);
+	}
+}
+
+static bool is_awaited(const Followed *followed)
+{
+	return !followed->known && !followed->failure;
+}
+
+static bool awaits_answers(const Checker *checker)
+{
+	for (size_t i = 0; i < checker->secret_count; i++)
+		if (is_awaited(checker->secrets[i]))
+			return true;
+	return is_awaited(checker->tenant);
+}
+
+/* The agent borrows its settings for life, so other settings take another agent. */
+static int settle_agent(Checker *checker, Error *err)
+{
+	SCOPED(PodGuard) wanted = pod_guard_for(checker->sidecar->place, checker->tenant->object);
+
+	if (checker->agent && pod_guard_equal(&wanted, &checker->pod)) {
+		findings_clear(&checker->pod.unchecked);
+		checker->pod.unchecked = STEAL(wanted.unchecked);
+		agent_recheck(checker->agent);
+		return 0;
+	}
+	agent_free(STEAL(checker->agent));
+	pod_guard_clear(&checker->pod);
+	checker->pod = STEAL(wanted);
+	checker->settings = (AgentSettings){
+		.guard = checker->pod.guard, .pod = checker->pod.settings, .log_findings = true};
+	checker->extension = (AgentExtension){check, checker};
+	return agent_start(checker->http, &checker->settings, &checker->extension,
+	                   checker->sidecar->place->log, &checker->agent, err);
+}
+
+static void update(void *arg)
+{
+	Checker *checker = arg;
+	Millis patience = checker->first_verdict_by - monotonic_now();
+
+	follow_tls_secrets(checker);
+	if (!checker->agent && patience > 0 && awaits_answers(checker))
+		timer_start(checker->update, patience);
+	else if (settle_agent(checker, &checker->failure) < 0)
+		event_base_loopbreak(kube_loop(checker->kube));
+}
+
+static void on_writer_news(evutil_socket_t fd, short what, void *arg)
+{
+	const Checker *checker = arg;
+	eventfd_t count;
+
+	(void)what;
+	if (eventfd_read(fd, &count) == 0 && checker->agent)
+		agent_recheck(checker->agent);
+}
+
+static void checker_clear(Checker *checker)
+{
+	agent_free(checker->agent);
+	pod_guard_clear(&checker->pod);
+	for (size_t i = 0; i < checker->secret_count; i++)
+		followed_free(checker->secrets[i]);
+	followed_free(checker->tenant);
+	timer_free(checker->update);
+	kube_free(checker->kube);
+	http_client_free(checker->http);
+}
+DEFINE_SCOPED(Checker, checker_clear)
+
+int checker_run(void *arg, Loop *loop, Error *err)
+{
+	const Sidecar *sidecar = arg;
+	const Place *place = sidecar->place;
+	SCOPED(Checker) checker = {.sidecar = sidecar,
+	                           .http = http_client_new(loop),
+	                           .first_verdict_by = monotonic_now() + FIRST_VERDICT_WAIT};
+	AUTO(Event) news = must_allocate(
+		event_new(loop, sidecar->news_fd, EV_READ | EV_PERSIST, on_writer_news, &checker));
+
+	/* This process reads untrusted bytes, and /ready depends on that memory. */
+	if (mprotect(sidecar->news, sizeof(*sidecar->news), PROT_READ) < 0 || event_add(news, NULL) < 0)
+		return fail_errno(err, "cannot listen to the writing process");
+	if (place_connect(place, checker.http, &checker.kube, err) < 0)
+		return -1;
+	checker.update = timer_new(loop, update, &checker);
+	checker.tenant =
+		follow_tenant(checker.kube, place->namespace, place->settings->tenant, checker.update);
+	timer_start(checker.update, FIRST_VERDICT_WAIT);
+	if (loop_run(loop, err) < 0)
+		return -1;
+	*err = checker.failure;
+	return checker.failure.code ? -1 : 0;
+}

@@ -1,0 +1,147 @@
+#include "ready.h"
+
+#include "tenantguard/http_server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define PROBE_LIMIT 500
+#define WAITING_MAX 256
+
+struct Ready {
+	const Sidecar *sidecar;
+	HttpClient *http;
+	HttpServer *server;
+	HttpServer *notices;
+	char *urls[2]; /* without and with TLS */
+	/* Requests that arrive while MinIO is being asked share its answer, so a flood of them never reaches
+	 * it. */
+	HttpExchange **waiting;
+	size_t waiting_count;
+	Millis deadline;
+	bool tls;
+	bool guessing;
+	int last_status;
+};
+
+static void ask_minio(Ready *ready, bool tls);
+
+/* The log is a pipe to the node's disk, and may be full. */
+static void log_without_waiting(const Ready *ready, const char *failure)
+{
+	if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) <= 0)
+		return;
+	if (failure)
+		log_warning(ready->sidecar->place->log, "not ready: %s", failure);
+	else
+		log_info(ready->sidecar->place->log, "ready: MinIO answers");
+}
+
+static void answer(Ready *ready, const char *failure)
+{
+	int status = failure ? 500 : 200;
+
+	if (status != ready->last_status)
+		log_without_waiting(ready, failure);
+	ready->last_status = status;
+	for (size_t i = 0; i < ready->waiting_count; i++)
+		exchange_reply(ready->waiting[i], status, "text/plain",
+		               failure ? "MinIO does not answer\n" : "MinIO answers\n");
+	free((void *)STEAL(ready->waiting));
+	ready->waiting_count = 0;
+}
+
+static void on_minio_answer(void *arg, HttpResponse *response)
+{
+	Ready *ready = arg;
+	const Error *error = response->error;
+
+	if (error && error->code != ETIMEDOUT && ready->guessing && ready->tls)
+		ask_minio(ready, false);
+	else if (!error && ready->guessing && !ready->tls && response->status == 400)
+		answer(ready, "MinIO wants TLS, and the handshake failed");
+	else
+		answer(ready, error ? error->text : NULL);
+}
+
+static void ask_minio(Ready *ready, bool tls)
+{
+	Millis left = ready->deadline - monotonic_now();
+	HttpRequest request = {.method = "HEAD",
+	                       .url = ready->urls[tls],
+	                       .connect_to = "127.0.0.1",
+	                       .skip_verify = true,
+	                       .timeout = left > 0 ? left : 1};
+
+	ready->tls = tls;
+	http_send(ready->http, &request, on_minio_answer, ready);
+}
+
+static void on_ready(void *arg, HttpExchange *exchange)
+{
+	Ready *ready = arg;
+	Scheme scheme = ready->sidecar->news->scheme;
+
+	if (ready->waiting_count == WAITING_MAX) {
+		exchange_reply_line(exchange, 503, "too many requests are waiting");
+		return;
+	}
+	*ARRAY_PUSH(ready->waiting, ready->waiting_count) = exchange;
+	if (ready->waiting_count > 1)
+		return;
+	/* A sidecar that starts without an API server has seen no Tenant, and tries both schemes. */
+	ready->guessing = scheme == SCHEME_UNKNOWN;
+	ready->deadline = monotonic_now() + PROBE_LIMIT;
+	ask_minio(ready, scheme != SCHEME_HTTP);
+}
+
+/* No operator release calls this. Anyone can, so it is not logged. */
+static void on_notice(void *arg, HttpExchange *exchange)
+{
+	AUTO(char) hash = exchange_query(exchange, "c");
+
+	(void)arg;
+	exchange_reply(exchange, hash ? 200 : 404, NULL, NULL);
+}
+
+static int listen_on(Ready *ready, int port, const HttpRoute *routes, HttpServer **out, Error *err)
+{
+	AUTO(char) address = place_address(ready->sidecar->place, "", port);
+
+	return http_server_start(http_client_loop(ready->http),
+	                         &(HttpServerSpec){.address = address, .routes = routes, .arg = ready}, out,
+	                         err);
+}
+
+int ready_start(Loop *loop, const Sidecar *sidecar, Ready **out, Error *err)
+{
+	static const HttpRoute ready_routes[] = {{"GET", "/ready", on_ready}, {0}};
+	static const HttpRoute notice_routes[] = {{"POST", "/sidecar/v1/config", on_notice}, {0}};
+	const Place *place = sidecar->place;
+	int port = place_port(place, PORT_MINIO);
+	AUTO(Ready) ready = xmalloc(sizeof(*ready));
+
+	*ready = (Ready){.sidecar = sidecar, .http = http_client_new(loop)};
+	ready->urls[false] = xasprintf("http://localhost:%d/minio/health/live", port);
+	ready->urls[true] = xasprintf("https://minio.%s.svc.%s:%d/minio/health/live", place->namespace,
+	                              place->cluster_domain, port);
+	if (listen_on(ready, PORT_READY, ready_routes, &ready->server, err) < 0 ||
+	    listen_on(ready, PORT_NOTICES, notice_routes, &ready->notices, err) < 0)
+		return -1;
+	*out = STEAL(ready);
+	return 0;
+}
+
+void ready_free(Ready *ready)
+{
+	if (!ready)
+		return;
+	http_client_free(ready->http);
+	http_server_free(ready->server);
+	http_server_free(ready->notices);
+	free((void *)ready->waiting);
+	free(ready->urls[false]);
+	free(ready->urls[true]);
+	free(ready);
+}

@@ -1,0 +1,45 @@
+#include "checker.h"
+#include "ready.h"
+#include "tenantguard/supervisor.h"
+
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+static int run_processes(Sidecar *sidecar, Error *err)
+{
+	const ChildSpec children[] = {
+		{.name = "the writing process",
+	         .run = writer_run,
+	         .arg = sidecar,
+	         .keep_fd = sidecar->news_fd,
+	         .memory = SIZE_MAX},
+		{.name = "the checking process",
+	         .run = checker_run,
+	         .arg = sidecar,
+	         .keep_fd = sidecar->news_fd},
+	};
+	AUTO(Loop) loop = NULL;
+	AUTO(Ready) ready = NULL;
+
+	if (loop_new(&loop, err) < 0 || ready_start(loop, sidecar, &ready, err) < 0)
+		return -1;
+	return supervise(loop, children, COUNT_OF(children), sidecar->place->log, err);
+}
+
+int minio_sidecar(const MinioSettings *settings, const Log *log, Error *err)
+{
+	SCOPED(Place) place = {0};
+
+	if (place_find(settings, log, &place, err) < 0)
+		return -1;
+	AUTO_FD news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (news_fd < 0)
+		return fail_errno(err, "cannot make an eventfd");
+	WriterNews *news =
+		mmap(NULL, sizeof(*news), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (news == MAP_FAILED)
+		return fail_errno(err, "cannot map shared memory");
+	int result = run_processes(&(Sidecar){&place, news, news_fd}, err);
+	munmap(news, sizeof(*news));
+	return result;
+}

@@ -1,0 +1,37 @@
+/* The checks that only a tenant pod has. Pure. */
+#pragma once
+
+#include "tenantguard/minio_config.h"
+#include "tenantguard/secret_checks.h"
+
+/* What the API server last said about one Secret. */
+typedef struct {
+	const char *name;
+	const cJSON *object;
+	time_t absent_since; /* 0 unless it is known not to exist */
+	const char *failure; /* why it may be out of date or is not known, or NULL */
+} SecretState;
+
+/*
+ * Checks the Tenant's TLS Secrets, the server pairs together and against the rules' hostnames. A Secret may
+ * be absent for `grace`, as it is during a renewal. Adds the server certificates to `leaves`.
+ */
+void check_tenant_tls(const cJSON *tenant, const SecretState *states, size_t count, const SecretRules *rules,
+                      Millis grace, Findings *findings, Leaves *leaves);
+
+/* What `spec.env` does to the generated file: `valueFrom` entries left empty, and lines that MinIO cannot
+ * read. */
+void check_tenant_env(const cJSON *tenant, const Buffer *generated, Findings *findings);
+
+typedef struct {
+	const char *namespace;
+	const char *tenant;
+	bool standalone;
+	Buffer started; /* the file that MinIO read */
+	Buffer present;
+	time_t changed_at;
+} ConfigHistory;
+
+/* SecretStale. A change of MINIO_ARGS alone gets `grace`, since the operator restarts the servers for a new
+ * pool. */
+void check_config_stale(const ConfigHistory *history, time_t now, Millis grace, Findings *findings);
