@@ -83,7 +83,7 @@ const Command check_command = {
 	.summary = "Check folders, files and manifests once, with no cluster",
 	.description =
 		"A folder is taken as a mounted Secret. A file, or - for standard input, is recognised by "
-                "its "
+		"its "
 		"content: " RECOGNISED
 		" as JSON or YAML. Files from one folder are checked together. Exits with 0 "
 		"when there is no error, 1 when there is, and 2 on wrong use or input that cannot be read.",

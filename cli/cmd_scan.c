@@ -101,9 +101,9 @@ const Command scan_command = {
 	.name = "scan",
 	.summary = "Check a live cluster once, with nothing installed",
 	.description = "Runs the controller's checks through your own kubectl, and changes nothing. What "
-                       "your rights do "
+		       "your rights do "
 		       "not show is listed as unchecked. Exits with 0 when there is no error, 1 when there "
-                       "is, and 2 on "
+		       "is, and 2 on "
 		       "wrong use or when the cluster cannot be read.",
 	.examples = "tenantguard scan -A\n"
 		    "tenantguard scan -n shop --secrets\n"
