@@ -24,3 +24,17 @@ bool manifest_sniff(const char *bytes, size_t size);
  * kind and apiVersion from it. Empty documents are skipped, so the array may be empty.
  */
 int manifest_parse(const char *bytes, size_t size, cJSON **out, Error *err);
+
+/*
+ * May add members, append items and replace values, and returns whether it did. `kind` and `api_version` are
+ * the object's own or its list's.
+ */
+typedef bool ManifestEditor(void *arg, const char *kind, const char *api_version, cJSON *object);
+
+/*
+ * Shows each object to `edit` and splices its changes into the text, which keeps its encoding, line ends,
+ * comments, key order and quoting. Where a change would reach other values through an anchor, that document's
+ * aliases are written out. A changed document is parsed again, and it is an error if that does not give
+ * exactly the edited objects.
+ */
+int manifest_edit(const char *bytes, size_t size, ManifestEditor *edit, void *arg, Buffer *out, Error *err);

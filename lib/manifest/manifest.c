@@ -2,6 +2,7 @@
 
 #include "documents.h"
 #include "objects.h"
+#include "splice.h"
 
 #include <string.h>
 
@@ -79,5 +80,55 @@ int manifest_parse(const char *bytes, size_t size, cJSON **out, Error *err)
 	if (result < 0)
 		return -1;
 	*out = STEAL(objects);
+	return 0;
+}
+
+typedef struct {
+	ManifestEditor *edit;
+	void *arg;
+	bool changed;
+} Editing;
+
+static void edit_object(void *arg, const FoundObject *found)
+{
+	Editing *editing = arg;
+
+	editing->changed |= editing->edit(editing->arg, found->kind, found->api_version, found->object);
+}
+
+static int edit_document(const Source *source, const cJSON *before, Editing editing, Buffer *out, Error *err)
+{
+	AUTO(cJSON) after = cJSON_Duplicate(before, true);
+
+	if (objects_visit(after, source->line, edit_object, &editing, err) < 0)
+		return -1;
+	if (editing.changed)
+		return splice_document(source, before, after, out, err);
+	buffer_add(out, source->text, source->size);
+	return 0;
+}
+
+int manifest_edit(const char *bytes, size_t size, ManifestEditor *edit, void *arg, Buffer *out, Error *err)
+{
+	SCOPED(Documents) documents = {0};
+	SCOPED(Buffer) text = {0};
+
+	if (documents_open(&documents, bytes, size, err) < 0)
+		return -1;
+	for (size_t copied = 0;; copied = documents.offset) {
+		AUTO(cJSON) document = NULL;
+		Source source;
+		int found = documents_next(&documents, &source, &document, err);
+
+		if (found < 0)
+			return -1;
+		size_t start = found ? (size_t)(source.text - documents.text) : documents.size;
+		buffer_add(&text, documents.text + copied, start - copied);
+		if (!found)
+			break;
+		if (edit_document(&source, document, (Editing){edit, arg, false}, &text, err) < 0)
+			return -1;
+	}
+	encoding_from_utf8(documents.encoding, text.data, text.size, out);
 	return 0;
 }
