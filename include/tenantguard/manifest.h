@@ -38,3 +38,6 @@ typedef bool ManifestEditor(void *arg, const char *kind, const char *api_version
  * exactly the edited objects.
  */
 int manifest_edit(const char *bytes, size_t size, ManifestEditor *edit, void *arg, Buffer *out, Error *err);
+
+/* Joins manifests that have parsed into one stream of UTF-8, each after a `---` line. */
+void manifest_append(Buffer *stream, const char *bytes, size_t size);

@@ -60,9 +60,9 @@ static void emit_block_rest(const Emitter *emitter, const cJSON *entry, bool key
 		emit_scalar(emitter, entry);
 		buffer_add_text(emitter->out, emitter->newline);
 	}
-	JSON_EACH(child, entry)
-	(child == entry->child ? emit_block_rest : emit_block_entry)(emitter, child, cJSON_IsObject(entry),
-	                                                             column + BLOCK_STEP);
+	JSON_EACH (child, entry)
+		(child == entry->child ? emit_block_rest : emit_block_entry)(
+			emitter, child, cJSON_IsObject(entry), column + BLOCK_STEP);
 }
 
 void emit_block_entry(const Emitter *emitter, const cJSON *entry, bool keyed, size_t column)
@@ -75,8 +75,8 @@ void emit_block_children(const Emitter *emitter, const cJSON *container, size_t 
 {
 	bool keyed = cJSON_IsObject(container);
 
-	JSON_EACH(child, container)
-	emit_block_entry(emitter, child, keyed, keyed ? column + BLOCK_STEP : column);
+	JSON_EACH (child, container)
+		emit_block_entry(emitter, child, keyed, keyed ? column + BLOCK_STEP : column);
 }
 
 void emit_json(const Emitter *emitter, const cJSON *entry, bool keyed, const char *margin)
@@ -91,8 +91,7 @@ void emit_json(const Emitter *emitter, const cJSON *entry, bool keyed, const cha
 	}
 	bool object = cJSON_IsObject(entry);
 	AUTO(char) inner = xasprintf("%s%s", margin, emitter->step);
-	JSON_EACH(child, entry)
-	{
+	JSON_EACH (child, entry) {
 		buffer_printf(emitter->out, "%s%s%s",
 		              child != entry->child ? ","
 		              : object              ? "{"

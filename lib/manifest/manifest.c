@@ -4,6 +4,8 @@
 #include "objects.h"
 #include "splice.h"
 
+#include "tenantguard/text.h"
+
 #include <string.h>
 
 /* kubectl sorts keys, so `apiVersion` comes first, but people may put a whole Secret's data above it. */
@@ -131,4 +133,20 @@ int manifest_edit(const char *bytes, size_t size, ManifestEditor *edit, void *ar
 	}
 	encoding_from_utf8(documents.encoding, text.data, text.size, out);
 	return 0;
+}
+
+void manifest_append(Buffer *stream, const char *bytes, size_t size)
+{
+	SCOPED(Documents) documents = {0};
+	Error ignored;
+
+	documents_open(&documents, bytes, size, &ignored);
+	size_t mark = documents.size >= strlen(UTF8_MARK) && text_starts_with(documents.text, UTF8_MARK)
+	                      ? strlen(UTF8_MARK)
+	                      : 0;
+	if (stream->size && stream->data[stream->size - 1] != '\n')
+		buffer_add_text(stream, "\n");
+	/* Before the first too: kubectl takes a stream that starts with a brace for JSON alone. */
+	buffer_add_text(stream, "---\n");
+	buffer_add(stream, documents.text + mark, documents.size - mark);
 }

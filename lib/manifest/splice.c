@@ -133,8 +133,7 @@ static cJSON *merged_members(const Layout *map, const cJSON *value)
 {
 	cJSON *merged = cJSON_CreateObject();
 
-	JSON_EACH(member, value)
-	{
+	JSON_EACH (member, value) {
 		if (!written_member(map, member->string))
 			cJSON_AddItemToObject(merged, member->string, cJSON_Duplicate(member, true));
 	}
@@ -155,8 +154,7 @@ static void splice_map(Splicer *splicer, const Layout *node, const cJSON *before
 			replace(splicer, node, child, merged);
 		}
 	}
-	JSON_EACH(member, after)
-	{
+	JSON_EACH (member, after) {
 		if (!written_member(node, member->string) &&
 		    !same_value(json_member(before, member->string), member))
 			append(splicer, node, member);
@@ -168,8 +166,7 @@ static void splice_list(Splicer *splicer, const Layout *node, const cJSON *befor
 	const cJSON *old = json_first(before);
 	size_t index = 0;
 
-	JSON_EACH(item, after)
-	{
+	JSON_EACH (item, after) {
 		if (index < node->count)
 			splice(splicer, node, &node->children[index++], old, item);
 		else

@@ -91,8 +91,7 @@ static int charge_copy(Loader *loader, const cJSON *value, size_t depth, Error *
 		            loader->line, MANIFEST_MAX_EXPANSION >> 20);
 	if ((cJSON_IsArray(value) || cJSON_IsObject(value)) && check_depth(loader, depth, err) < 0)
 		return -1;
-	JSON_EACH(child, value)
-	{
+	JSON_EACH (child, value) {
 		if (charge_copy(loader, child, depth + 1, err) < 0)
 			return -1;
 	}
@@ -172,8 +171,8 @@ static int merge_map(Loader *loader, cJSON *object, const cJSON *map, Error *err
 		return fail(err, EINVAL, "line %zu: << takes a map or a list of maps", loader->line);
 	if (charge_copy(loader, map, 0, err) < 0)
 		return -1;
-	JSON_EACH(member, map)
-	cJSON_AddItemToObject(object, member->string, cJSON_Duplicate(member, true));
+	JSON_EACH (member, map)
+		cJSON_AddItemToObject(object, member->string, cJSON_Duplicate(member, true));
 	return 0;
 }
 
