@@ -1,0 +1,35 @@
+"""`make bench`: measures tenantguard beside its peers. docs/performance.md gives the method."""
+
+import argparse
+import importlib
+import os
+import platform
+import sys
+
+from bench.figures import table
+from support.cluster import Unavailable, connect
+
+BENCHMARKS = ("agent", "minio", "scale")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(BENCHMARKS)}")
+    names = parser.parse_args().names or BENCHMARKS
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Linux {platform.release()}", flush=True)
+    for name in names:
+        load = os.getloadavg()[0]
+        try:
+            # A fresh cluster for each, so that none is measured under another's load.
+            with connect() as cluster:
+                figures = importlib.import_module(f"bench.{name}").measure(cluster)
+        except Unavailable as reason:
+            sys.exit(f"bench: {reason}")
+        print(f"\n{name} (load average {load:.1f} at the start)\n\n{table(figures)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
