@@ -12,7 +12,7 @@
 	{                                                                                                 \
 		"status-kind", OPTION_LIST, offsetof(WorkloadRules, status_kinds), "KIND",                \
 			.help = "A further KIND or KIND.GROUP whose operator writes status, so that its " \
-		                "CRD needs the subresource."                                              \
+				"CRD needs the subresource."                                              \
 	}
 
 const Option workload_options[] = {
