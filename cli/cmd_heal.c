@@ -205,11 +205,11 @@ const Command heal_command = {
 	.max_operands = 1,
 	.summary = "Cure one StatefulSet now, with your own rights",
 	.description = "Makes the controller's decision for one StatefulSet and acts on it through your "
-                       "kubectl, without "
+		       "kubectl, without "
 		       "needing the heal annotation. It replaces stuck pods one at a time, or gives the "
-                       "template its "
+		       "template its "
 		       "owner's image, which restarts Ready pods. Exits 0 when nothing is left to heal, and "
-                       "1 when a cure "
+		       "1 when a cure "
 		       "is held back or does not help.",
 	.examples = "tenantguard heal trino/trino-worker --dry-run\n"
 		    "# Every pod crashes and a disruption budget refuses the eviction\n"

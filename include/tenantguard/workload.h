@@ -119,6 +119,8 @@ void pod_check_facts(const cJSON *facts, const ImageRules *rules, bool starting,
  *
  *     [{"secret", "container", "via": "env" | "envFrom" | "volume", "optional": true,
  *       "key", "variable",                                            env
- *       "volume", "mountPath", "subPath", "items": [{"key", "path"}]  volume; no items means every key }]
+ *       "volume", "mountPath", "subPath", "items": [{"key", "path"}]  volume; no items means every key
+ *       "mixed": true}]                                               a projected volume with other sources
+ * too
  */
 cJSON *pod_secret_uses(const cJSON *spec);

@@ -14,7 +14,7 @@ static cJSON *add_use(cJSON *uses, const cJSON *container, const char *via, cons
 }
 
 static void add_mount(cJSON *uses, const cJSON *container, const cJSON *mount, const cJSON *source,
-                      const char *name_path)
+                      const char *name_path, bool mixed)
 {
 	static const char *const item_fields[] = {"key", "path", NULL};
 	const char *sub_path = json_text(mount, *json_text(mount, "subPath") ? "subPath" : "subPathExpr");
@@ -24,6 +24,8 @@ static void add_mount(cJSON *uses, const cJSON *container, const cJSON *mount, c
 	cJSON *use = add_use(uses, container, "volume", source, name_path);
 	json_put_text(use, "volume", json_text(mount, "name"));
 	json_put_text(use, "mountPath", json_text(mount, "mountPath"));
+	if (mixed)
+		cJSON_AddTrueToObject(use, "mixed");
 	if (*sub_path)
 		json_put_text(use, "subPath", sub_path);
 	if (json_first(json_get(source, "items")))
@@ -48,9 +50,10 @@ static void add_container(cJSON *uses, const cJSON *container, const cJSON *volu
 	JSON_EACH (mount, json_get(container, "volumeMounts")) {
 		const cJSON *volume = json_find(volumes, "name", json_text(mount, "name"));
 
-		add_mount(uses, container, mount, json_get(volume, "secret"), "secretName");
+		add_mount(uses, container, mount, json_get(volume, "secret"), "secretName", false);
 		JSON_EACH (source, json_get(volume, "projected.sources")) {
-			add_mount(uses, container, mount, json_get(source, "secret"), "name");
+			add_mount(uses, container, mount, json_get(source, "secret"), "name",
+			          cJSON_GetArraySize(json_get(volume, "projected.sources")) > 1);
 		}
 	}
 }

@@ -38,9 +38,12 @@ static bool keep_all(const cJSON *item, const cJSON *context)
 
 static bool names_secret(const cJSON *item, const cJSON *context)
 {
-	(void)context;
+	JSON_EACH (source, json_get(item, "projected.sources")) {
+		if (names_secret(source, context))
+			return true;
+	}
 	return json_get(item, "valueFrom.secretKeyRef") || json_get(item, "secretRef") ||
-	       json_get(item, "secret") || json_get(item, "projected.sources");
+	       json_get(item, "secret");
 }
 
 static bool mounts_one_of(const cJSON *mount, const cJSON *volumes)
@@ -84,10 +87,7 @@ static cJSON *trim_spec(const cJSON *spec)
 	cJSON *trimmed =
 		trim_object(spec, PATHS("volumes.name", "volumes.secret.secretName", "volumes.secret.items",
 	                                "volumes.secret.optional", "volumes.projected.sources.secret"));
-	cJSON *volume;
 
-	cJSON_ArrayForEach (volume, writable(trimmed, "volumes"))
-		filter(writable(volume, "projected"), "sources", names_secret, NULL);
 	filter(trimmed, "volumes", names_secret, NULL);
 	trim_containers(trimmed, spec, "initContainers");
 	trim_containers(trimmed, spec, "containers");

@@ -16,9 +16,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (image_ref_parse(text, &image, &err) < 0)
 		return 0;
 	AUTO(char) full = xasprintf("%s/%s%s%s%s%s", image.host, image.path, *image.tag ? ":" : "", image.tag,
-				    *image.digest ? "@" : "", image.digest);
+	                            *image.digest ? "@" : "", image.digest);
 	if (image_ref_parse(full, &again, &err) < 0 || memcmp(&image, &again, sizeof(image)) != 0 ||
-	    image_compare(text, full, &rules) != IMAGE_SAME || image_ref_tag_length(&image) > strlen(image.tag))
+	    image_compare(text, full, &rules) != IMAGE_SAME ||
+	    image_ref_tag_length(&image) > strlen(image.tag))
 		abort();
 	return 0;
 }

@@ -1,6 +1,7 @@
 /*
- * Runs the decision against a model of the StatefulSet controller, from random states, with an operator that may undo every
- * change and a healer that may die at any step. HEAL_SEEDS sets how many; a failure names its seed.
+ * Runs the decision against a model of the StatefulSet controller, from random states, with an operator that
+ * may undo every change and a healer that may die at any step. HEAL_SEEDS sets how many; a failure names its
+ * seed.
  */
 #include "scene.h"
 #include "tenantguard/text.h"
@@ -12,7 +13,11 @@
 #define STEPS 24
 #define REPLICAS_MAX 4
 
-typedef enum { ROLLING, TYPE_ALONE, ON_DELETE } Strategy;
+typedef enum {
+	ROLLING,
+	TYPE_ALONE,
+	ON_DELETE
+} Strategy;
 
 typedef struct {
 	const char *revision;
@@ -42,10 +47,12 @@ static int roll(Model *model, int sides)
 
 static Model random_model(unsigned seed)
 {
-	static const PodHealth healths[] = {POD_READY,	  POD_READY,	POD_READY,    POD_UNREADY,     POD_CRASHING, POD_CRASHING,
-					    POD_CRASHING, POD_FLASHING, POD_FLASHING, POD_TERMINATING, POD_CUT_OFF,  POD_ABSENT};
+	static const PodHealth healths[] = {POD_READY,    POD_READY,       POD_READY,    POD_UNREADY,
+	                                    POD_CRASHING, POD_CRASHING,    POD_CRASHING, POD_FLASHING,
+	                                    POD_FLASHING, POD_TERMINATING, POD_CUT_OFF,  POD_ABSENT};
 	static const char *const revisions[] = {"old", "old", "old", "old", "third", "new"};
-	Model model = {.seed = seed, .random = seed * 2654435761U, .now = SCENE_NOW, .records = cJSON_CreateArray()};
+	Model model = {
+		.seed = seed, .random = seed * 2654435761U, .now = SCENE_NOW, .records = cJSON_CreateArray()};
 
 	model.replicas = 1 + roll(&model, REPLICAS_MAX);
 	model.start = roll(&model, 2) * 5;
@@ -73,7 +80,7 @@ static int current_replicas(const Model *model)
 
 	for (int i = 0; i < model->replicas; i++)
 		count += text_equal(model->pods[i].revision, "old") && model->pods[i].health != POD_ABSENT &&
-			 model->pods[i].health != POD_TERMINATING;
+		         model->pods[i].health != POD_TERMINATING;
 	return count;
 }
 
@@ -98,19 +105,22 @@ static cJSON *render(const Model *model, cJSON *objects)
 
 	scene_pool(set, model->behind ? SCENE_OLD_MINIO : SCENE_NEW_MINIO);
 	scene_tenant(objects, SCENE_NEW_MINIO, "");
-	scene_patch(set,
-		    "{'metadata':{'annotations':{'tenantguard.dev/heal':'%s'}},'spec':{'podManagementPolicy':'%s',"
-		    "'ordinals':{'start':%d},'updateStrategy':{'type':'%s','rollingUpdate':{'partition':%d}}},"
-		    "'status':{'currentReplicas':%d}}",
-		    model->allowed ? "true" : "false", model->parallel ? "Parallel" : "OrderedReady", model->start,
-		    model->strategy == ON_DELETE ? "OnDelete" : "RollingUpdate", model->partition, current_replicas(model));
+	scene_patch(
+		set,
+		"{'metadata':{'annotations':{'tenantguard.dev/"
+	        "heal':'%s'}},'spec':{'podManagementPolicy':'%s',"
+		"'ordinals':{'start':%d},'updateStrategy':{'type':'%s','rollingUpdate':{'partition':%d}}},"
+		"'status':{'currentReplicas':%d}}",
+		model->allowed ? "true" : "false", model->parallel ? "Parallel" : "OrderedReady",
+		model->start, model->strategy == ON_DELETE ? "OnDelete" : "RollingUpdate", model->partition,
+		current_replicas(model));
 	if (model->strategy != ROLLING)
 		scene_patch(set, "{'spec':{'updateStrategy':{'rollingUpdate':null}}}");
 	for (int i = 0; i < model->replicas; i++) {
 		const ModelPod *pod = &model->pods[i];
 
 		scene_pod(objects, set, model->start + i, pod->revision, pod->health,
-			  pod->health == POD_FLASHING ? model->now - 1 : pod->since);
+		          pod->health == POD_FLASHING ? model->now - 1 : pod->since);
 	}
 	return set;
 }
@@ -118,9 +128,11 @@ static cJSON *render(const Model *model, cJSON *objects)
 static void decide(Model *model, const char *refused_uid, HealPlan *plan)
 {
 	WorkloadRules rules = {.grace = MINUTES(2)};
-	HealPolicy policy = {.remedies = {(char *[]){"evict", "sync-image", "delete-stuck"}, model->may_delete ? 3 : 2},
-			     .verify = MINUTES(5)};
-	HealContext context = {.policy = &policy, .rules = &rules, .now = model->now, .refused_uid = refused_uid};
+	HealPolicy policy = {
+		.remedies = {(char *[]){"evict", "sync-image", "delete-stuck"}, model->may_delete ? 3 : 2},
+		.verify = MINUTES(5)};
+	HealContext context = {
+		.policy = &policy, .rules = &rules, .now = model->now, .refused_uid = refused_uid};
 	AUTO(cJSON) objects = cJSON_CreateArray();
 	AUTO(cJSON) report = cJSON_CreateObject();
 	cJSON *set = render(model, objects);
@@ -134,10 +146,10 @@ static void decide(Model *model, const char *refused_uid, HealPlan *plan)
 	heal_decide_set(&group.workload, &context, &findings, &notes, plan);
 }
 
-#define REQUIRE(condition)                                                                                           \
-	do {                                                                                                         \
-		if (!(condition))                                                                                    \
-			cr_assert_fail("seed %u: %s", model->seed, #condition);                                      \
+#define REQUIRE(condition)                                                      \
+	do {                                                                    \
+		if (!(condition))                                               \
+			cr_assert_fail("seed %u: %s", model->seed, #condition); \
 	} while (0)
 
 static HealResult remove_pod(Model *model, const HealPlan *plan)
@@ -150,7 +162,7 @@ static HealResult remove_pod(Model *model, const HealPlan *plan)
 	REQUIRE(model->strategy != ON_DELETE && !text_equal(pod->revision, "new"));
 	for (int i = 0; i < model->replicas; i++)
 		REQUIRE(!text_equal(model->pods[i].revision, "new") || model->pods[i].health == POD_READY ||
-			model->pods[i].health == POD_ABSENT);
+		        model->pods[i].health == POD_ABSENT);
 	REQUIRE(plan->remedy == REMEDY_EVICT || (model->budget && model->may_delete));
 	if (plan->remedy == REMEDY_EVICT && model->budget)
 		return HEAL_REFUSED;
@@ -159,7 +171,8 @@ static HealResult remove_pod(Model *model, const HealPlan *plan)
 		return HEAL_CLAIMED; /* killed before it was sent */
 	pod->health = POD_ABSENT;
 	REQUIRE(gets_new_revision(model, index) && gets_created(model, index));
-	*pod = (ModelPod){model->wrong_revision ? "old" : "new", model->new_health, model->now, pod->attempts};
+	*pod = (ModelPod){model->wrong_revision ? "old" : "new", model->new_health, model->now,
+	                  pod->attempts};
 	*(plan->remedy == REMEDY_EVICT ? &model->evictions : &model->deletions) += 1;
 	return roll(model, 8) ? HEAL_APPLIED : HEAL_CLAIMED;
 }
@@ -202,7 +215,8 @@ static void let_time_pass(Model *model)
 		} else if (pod->health == POD_ABSENT && gets_created(model, i) && !roll(model, 3)) {
 			bool new = gets_new_revision(model, i);
 
-			*pod = (ModelPod){new ? "new" : "old", new ? model->new_health : POD_CRASHING, model->now, pod->attempts};
+			*pod = (ModelPod){new ? "new" : "old", new ? model->new_health : POD_CRASHING,
+			                  model->now, pod->attempts};
 		}
 	}
 }
@@ -214,7 +228,8 @@ Test(heal_property, no_ready_pod_is_taken_down_and_nothing_loops)
 	Error err;
 
 	if (getenv("HEAL_SEEDS"))
-		cr_assert_eq(text_parse_number(getenv("HEAL_SEEDS"), SEEDS, INT32_MAX, &seeds, &err), 0, "%s", err.text);
+		cr_assert_eq(text_parse_number(getenv("HEAL_SEEDS"), SEEDS, INT32_MAX, &seeds, &err), 0, "%s",
+		             err.text);
 	for (unsigned seed = 1; seed <= seeds; seed++) {
 		Model model = random_model(seed);
 
@@ -228,6 +243,6 @@ Test(heal_property, no_ready_pod_is_taken_down_and_nothing_loops)
 		cJSON_Delete(model.records);
 	}
 	/* A decision that never acts would pass all of the above. */
-	cr_expect(evictions >= 50 && deletions >= 10 && syncs >= 50, "%d evictions, %d deletions, %d syncs", evictions,
-		  deletions, syncs);
+	cr_expect(evictions >= 50 && deletions >= 10 && syncs >= 50, "%d evictions, %d deletions, %d syncs",
+	          evictions, deletions, syncs);
 }

@@ -23,9 +23,11 @@ static void begin(void)
 	objects = cJSON_CreateArray();
 	set = scene_set(objects, "db", 3);
 	scene_patch(set, ALLOW, "true");
-	report = scene_add(objects, scene_json("{'kind':'GuardReport','metadata':{'name':'db','namespace':'ns'}}"));
+	report = scene_add(objects,
+	                   scene_json("{'kind':'GuardReport','metadata':{'name':'db','namespace':'ns'}}"));
 	rules = (WorkloadRules){.grace = MINUTES(2)};
-	policy = (HealPolicy){.remedies = {remedies, 4}, .namespace_rate = 2, .overall_rate = 3, .verify = MINUTES(5)};
+	policy = (HealPolicy){
+		.remedies = {remedies, 4}, .namespace_rate = 2, .overall_rate = 3, .verify = MINUTES(5)};
 	context = (HealContext){.policy = &policy, .rules = &rules, .now = SCENE_NOW};
 }
 
@@ -56,14 +58,16 @@ static void expect_plan(const char *requests, const char *words)
 	SCOPED(Buffer) sent = {0};
 	SCOPED(Buffer) said = {0};
 
-	JSON_EACH(request, plan.requests) {
-		buffer_printf(&sent, "%s%s %s", sent.size ? ", " : "", json_text(request, "method"), json_text(request, "name"));
+	JSON_EACH (request, plan.requests) {
+		buffer_printf(&sent, "%s%s %s", sent.size ? ", " : "", json_text(request, "method"),
+		              json_text(request, "name"));
 	}
 	for (size_t i = 0; i < findings.count; i++)
 		if (heal_note(&notes, &findings.items[i]))
 			buffer_printf(&said, "%s\n", heal_note(&notes, &findings.items[i]));
 	cr_expect(text_equal(buffer_text(&sent), requests) && strstr(buffer_text(&said), words),
-		  "wanted '%s' and '%s', got '%s' and '%s'", requests, words, buffer_text(&sent), buffer_text(&said));
+	          "wanted '%s' and '%s', got '%s' and '%s'", requests, words, buffer_text(&sent),
+	          buffer_text(&said));
 	json_put(report, "heals", cJSON_Duplicate(plan.records, true));
 }
 
@@ -103,7 +107,7 @@ static void place_pods(const char *pods, time_t since)
 		PodHealth health = (PodHealth)(strchr(letters, pods[i] | 0x20) - letters);
 
 		scene_pod(objects, set, i, pods[i] & 0x20 ? "old" : "new", health,
-			  health == POD_FLASHING ? context.now - 1 : since);
+		          health == POD_FLASHING ? context.now - 1 : since);
 	}
 }
 
@@ -124,11 +128,15 @@ Test(heal, which_pod_is_evicted)
 		{"c--", ORDERED, "POST db-0", ""},
 		{"Rrc", ORDERED, "POST db-2", ""},
 		{"-rc", ORDERED, "", "every lower pod"},
-		{"crc", "{'spec':{'podManagementPolicy':null,'updateStrategy':{'rollingUpdate':{'partition':1}}}}", "", "every lower"},
+		{"crc",
+	         "{'spec':{'podManagementPolicy':null,'updateStrategy':{'rollingUpdate':{'partition':1}}}}",
+	         "", "every lower"},
 		{"ccc", "{'spec':{'updateStrategy':{'type':'OnDelete'}}}", "", "OnDelete"},
 		{"ccc", "{'metadata':{'annotations':null}}", "", "needs the annotation"},
-		{"ccc", "{'metadata':{'annotations':{'tenantguard.dev/heal':'yes'}}}", "", "needs the annotation"},
-		{"ccc", "{'metadata':{'annotations':{'tenantguard.dev/silence':'PodStuckOnOldRevision'}}}", "", "silenced"},
+		{"ccc", "{'metadata':{'annotations':{'tenantguard.dev/heal':'yes'}}}", "",
+	         "needs the annotation"},
+		{"ccc", "{'metadata':{'annotations':{'tenantguard.dev/silence':'PodStuckOnOldRevision'}}}",
+	         "", "silenced"},
 		{"ccR", "{'spec':{'minReadySeconds':100000}}", "", "not steadily ready"},
 	};
 
@@ -154,7 +162,8 @@ Test(heal, permissions)
 	expect("POST db-2", "about to");
 	cr_expect(!plan.dry_run);
 	cr_expect_str_eq(json_text(plan.requests->child, "body.deleteOptions.preconditions.uid"), "uid-db-2");
-	cr_expect_str_eq(json_text(plan.requests->child, "body.deleteOptions.preconditions.resourceVersion"), "7");
+	cr_expect_str_eq(json_text(plan.requests->child, "body.deleteOptions.preconditions.resourceVersion"),
+	                 "7");
 	context.rate_frees_at = SCENE_NOW + 9;
 	expect("", "ten minutes");
 	policy.paused = true;
@@ -237,8 +246,9 @@ Test(heal, minio_is_never_downgraded)
 		{SCENE_OLD_MINIO, "minio:latest", "", "", "no MinIO release tag"},
 		{"minio:RELEASE.2024", SCENE_NEW_MINIO, "", "", "no MinIO release tag"},
 		{SCENE_OLD_MINIO, "Not An Image", "", "", "not an image reference"},
-		{SCENE_OLD_MINIO, SCENE_NEW_MINIO, "host a:9000: server is running the latest version: 2025-04-01T00:00:00Z", "",
-		 "older than the release that the servers run"},
+		{SCENE_OLD_MINIO, SCENE_NEW_MINIO,
+	         "host a:9000: server is running the latest version: 2025-04-01T00:00:00Z", "",
+	         "older than the release that the servers run"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++, again()) {
@@ -331,12 +341,14 @@ static void expect_object(const cJSON *object, Code code, const char *requests, 
 
 Test(heal, reissue)
 {
-	AUTO(cJSON) secret = scene_json("{'kind':'Secret','metadata':{'namespace':'ns','name':'t-tls','uid':'u'}}");
+	AUTO(cJSON) secret =
+		scene_json("{'kind':'Secret','metadata':{'namespace':'ns','name':'t-tls','uid':'u'}}");
 
 	expect_object(secret, CODE_KEY_MISMATCH, "", "not named in heal.secrets");
 	policy.secrets = (StringList){(char *[]){"ns/t-tls"}, 1};
 	expect_object(secret, CODE_KEY_MISMATCH, "", "has no owner");
-	scene_patch(secret, "{'metadata':{'ownerReferences':[{'apiVersion':'minio.min.io/v2','kind':'Tenant','name':'t'}]}}");
+	scene_patch(secret, "{'metadata':{'ownerReferences':[{'apiVersion':'minio.min.io/"
+	                    "v2','kind':'Tenant','name':'t'}]}}");
 	expect_object(secret, CODE_CHAIN_OUT_OF_ORDER, "", "");
 	expect_object(secret, CODE_KEY_MISMATCH, "DELETE t-tls, PATCH t, PATCH t", "");
 	record(HEAL_APPLIED);
@@ -353,11 +365,13 @@ Test(heal, reissue)
 
 Test(heal, add_status_keeps_other_subresources_and_does_not_fight)
 {
-	AUTO(cJSON) crd = scene_json("{'kind':'CustomResourceDefinition','metadata':{'name':'c','uid':'u','generation':4},"
-				     "'spec':{'versions':[{},{'storage':true,'subresources':{'scale':{}}}]}}");
-	AUTO(cJSON) patch = scene_json("[{'op':'test','path':'/metadata/uid','value':'u'},{'op':'test','path':"
-				       "'/metadata/generation','value':4},{'op':'add','path':'/spec/versions/1/subresources',"
-				       "'value':{'scale':{},'status':{}}}]");
+	AUTO(cJSON) crd = scene_json(
+		"{'kind':'CustomResourceDefinition','metadata':{'name':'c','uid':'u','generation':4},"
+		"'spec':{'versions':[{},{'storage':true,'subresources':{'scale':{}}}]}}");
+	AUTO(cJSON) patch = scene_json(
+		"[{'op':'test','path':'/metadata/uid','value':'u'},{'op':'test','path':"
+		"'/metadata/generation','value':4},{'op':'add','path':'/spec/versions/1/subresources',"
+		"'value':{'scale':{},'status':{}}}]");
 
 	expect_object(crd, CODE_CRD_STATUS_MISSING, "", "not named in heal.crds");
 	policy.crds = (StringList){(char *[]){"c"}, 1};
@@ -377,7 +391,7 @@ static void note_heals(HealRates *rates, const char *namespace, int count, const
 
 	for (int i = 0; i < count; i++)
 		scene_add(records, scene_json("{'target':'pod/%d','result':'%s','time':'%s'}", i, result,
-					      timestamp_text(time).text));
+		                              timestamp_text(time).text));
 	heal_rates_note(rates, &policy, namespace, records, NULL, SCENE_NOW);
 }
 
@@ -394,7 +408,8 @@ Test(heal, rates)
 	cr_expect_eq(heal_rates_free_at(&rates, &policy, "a", SCENE_NOW), 0);
 	note_heals(&rates, "a", 99, "applied", SCENE_NOW);
 	cr_expect_eq(heal_rates_free_at(&rates, &policy, "a", SCENE_NOW), SCENE_NOW + 500);
-	cr_expect_eq(heal_rates_free_at(&rates, &policy, "b", SCENE_NOW), 0, "one namespace used up the overall rate");
+	cr_expect_eq(heal_rates_free_at(&rates, &policy, "b", SCENE_NOW), 0,
+	             "one namespace used up the overall rate");
 	note_heals(&rates, "b", 1, "applied", SCENE_NOW);
 	cr_expect_eq(heal_rates_free_at(&rates, &policy, "c", SCENE_NOW), SCENE_NOW + 500);
 	cr_expect_eq(heal_rates_free_at(&rates, &policy, "c", SCENE_NOW + 500), 0);

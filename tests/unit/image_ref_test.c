@@ -17,7 +17,8 @@ Test(image_ref, parses_and_normalises)
 		{"localhost:5000", "docker.io library/localhost 5000 "},
 		{"localhost/a", "localhost a  "},
 		{"Registry/a", "Registry a  "},
-		{"r.example:5000/a/b__c/d---e.f:v1@" OTHER_DIGEST, "r.example:5000 a/b__c/d---e.f v1 " OTHER_DIGEST},
+		{"r.example:5000/a/b__c/d---e.f:v1@" OTHER_DIGEST,
+	         "r.example:5000 a/b__c/d---e.f v1 " OTHER_DIGEST},
 		{"[fd00::1]:5000/a:_", "[fd00::1]:5000 a _ "},
 		{"a_b.c/d", "a_b.c d  "},
 	};
@@ -35,9 +36,30 @@ Test(image_ref, parses_and_normalises)
 Test(image_ref, refuses_what_the_grammar_does)
 {
 	static const char *const cases[] = {
-		"",	  "Nginx",   "a/",	 "/a",	      "a//b",	  "a:",		  "a:.x",	  "a:-x",
-		"a:b:c",  "a@",	     "a@" HEX,	 "a@md5:00",  "a..b",	  "a___b",	  "a-",		  "a b",
-		"-h.x/a", "h.x:p/a", "h_x:80/a", "[fd00::1/a", "https://h/a", "a@" DIGEST "0", "a._b", HEX,
+		"",
+		"Nginx",
+		"a/",
+		"/a",
+		"a//b",
+		"a:",
+		"a:.x",
+		"a:-x",
+		"a:b:c",
+		"a@",
+		"a@" HEX,
+		"a@md5:00",
+		"a..b",
+		"a___b",
+		"a-",
+		"a b",
+		"-h.x/a",
+		"h.x:p/a",
+		"h_x:80/a",
+		"[fd00::1/a",
+		"https://h/a",
+		"a@" DIGEST "0",
+		"a._b",
+		HEX,
 	};
 	ImageRef image;
 	Error err;
@@ -91,11 +113,12 @@ Test(image_ref, mirrors_are_the_same_image)
 		{"app@" DIGEST, "app@" OTHER_DIGEST, IMAGE_OTHER_DIGEST},
 		{"app:1", "App", IMAGE_UNREADABLE},
 	};
-	ImageRules rules = {.mirrors = {(char *[]){"quay.io/minio/minio=corp.x/minio-minio", "redis=corp.x/cache"}, 2}};
+	ImageRules rules = {
+		.mirrors = {(char *[]){"quay.io/minio/minio=corp.x/minio-minio", "redis=corp.x/cache"}, 2}};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
-		cr_expect_eq(image_compare(cases[i].wanted, cases[i].actual, &rules), cases[i].expected, "%s, %s",
-			     cases[i].wanted, cases[i].actual);
+		cr_expect_eq(image_compare(cases[i].wanted, cases[i].actual, &rules), cases[i].expected,
+		             "%s, %s", cases[i].wanted, cases[i].actual);
 }
 
 Test(image_ref, allowed_prefixes_match_whole_parts)
@@ -123,14 +146,15 @@ Test(image_ref, allowed_prefixes_match_whole_parts)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		ImageRules rules = {.allowed = {(char *[]){cases[i].prefix}, 1}};
 
-		cr_expect_eq(image_is_allowed(cases[i].image, &rules), cases[i].allowed, "%s, %s", cases[i].prefix,
-			     cases[i].image);
+		cr_expect_eq(image_is_allowed(cases[i].image, &rules), cases[i].allowed, "%s, %s",
+		             cases[i].prefix, cases[i].image);
 	}
 }
 
 Test(image_ref, options_are_checked)
 {
-	static const char *const prefixes[] = {"", "/", "https://corp.x", "corp.x/a:1", "corp.x//", "corp.x/*"};
+	static const char *const prefixes[] = {"",           "/",        "https://corp.x",
+	                                       "corp.x/a:1", "corp.x//", "corp.x/*"};
 	static const char *const mirrors[] = {"a", "=b", "a=", "a=b=c", "h.x/a:1=b"};
 	Error err;
 

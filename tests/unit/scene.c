@@ -28,7 +28,7 @@ cJSON *scene_json(const char *format, ...)
 
 static void merge(cJSON *object, const cJSON *patch)
 {
-	JSON_EACH(member, patch) {
+	JSON_EACH (member, patch) {
 		cJSON *present = cJSON_GetObjectItemCaseSensitive(object, member->string);
 
 		if (cJSON_IsObject(member) && cJSON_IsObject(present)) {
@@ -59,14 +59,17 @@ cJSON *scene_add(cJSON *objects, cJSON *object)
 
 cJSON *scene_set(cJSON *objects, const char *name, int replicas)
 {
-	return scene_add(objects,
-			 scene_json("{'apiVersion':'apps/v1','kind':'StatefulSet','metadata':{'name':'%s','namespace':'ns',"
-				    "'uid':'uid-%s','generation':2},'spec':{'replicas':%d,'podManagementPolicy':'Parallel',"
-				    "'updateStrategy':{'type':'RollingUpdate','rollingUpdate':{'partition':0}},"
-				    "'template':{'spec':{'containers':[{'name':'app','image':'app:1'}]}}},"
-				    "'status':{'observedGeneration':2,'currentRevision':'old','updateRevision':'new',"
-				    "'currentReplicas':%d}}",
-				    name, name, replicas, replicas));
+	return scene_add(
+		objects,
+		scene_json("{'apiVersion':'apps/"
+	                   "v1','kind':'StatefulSet','metadata':{'name':'%s','namespace':'ns',"
+	                   "'uid':'uid-%s','generation':2},'spec':{'replicas':%d,'podManagementPolicy':'"
+	                   "Parallel',"
+	                   "'updateStrategy':{'type':'RollingUpdate','rollingUpdate':{'partition':0}},"
+	                   "'template':{'spec':{'containers':[{'name':'app','image':'app:1'}]}}},"
+	                   "'status':{'observedGeneration':2,'currentRevision':'old','updateRevision':'new',"
+	                   "'currentReplicas':%d}}",
+	                   name, name, replicas, replicas));
 }
 
 static void set_status(cJSON *pod, PodHealth health, time_t since)
@@ -75,34 +78,37 @@ static void set_status(cJSON *pod, PodHealth health, time_t since)
 	bool ready = health == POD_READY || health == POD_FLASHING || health == POD_TERMINATING;
 	bool looping = health == POD_CRASHING || health == POD_FLASHING;
 	TimeText time = timestamp_text(since);
-	cJSON *status = scene_json("{'name':'%s','restartCount':%d,'state':{'running':{'startedAt':'%s'}}}", container,
-				   looping ? 9 : 0, time.text);
+	cJSON *status = scene_json("{'name':'%s','restartCount':%d,'state':{'running':{'startedAt':'%s'}}}",
+	                           container, looping ? 9 : 0, time.text);
 
 	scene_patch(pod,
-		    "{'status':{'conditions':[{'type':'Ready','status':'%s','lastTransitionTime':'%s'},"
-		    "{'type':'ContainersReady','status':'%s'}],'containerStatuses':[]}}",
-		    ready ? "True" : "False", time.text, ready || health == POD_CUT_OFF ? "True" : "False");
+	            "{'status':{'conditions':[{'type':'Ready','status':'%s','lastTransitionTime':'%s'},"
+	            "{'type':'ContainersReady','status':'%s'}],'containerStatuses':[]}}",
+	            ready ? "True" : "False", time.text, ready || health == POD_CUT_OFF ? "True" : "False");
 	scene_add((cJSON *)json_get(pod, "status.containerStatuses"), status);
 	if (looping)
-		scene_patch(status, "{'lastState':{'terminated':{'exitCode':1,'startedAt':'%s','finishedAt':'%s'}}}",
-			    timestamp_text(since - 2).text, time.text);
+		scene_patch(status,
+		            "{'lastState':{'terminated':{'exitCode':1,'startedAt':'%s','finishedAt':'%s'}}}",
+		            timestamp_text(since - 2).text, time.text);
 	if (health == POD_CRASHING)
 		scene_patch(status, "{'state':{'running':null,'waiting':{'reason':'CrashLoopBackOff'}}}");
 	if (health == POD_TERMINATING)
 		scene_patch(pod, "{'metadata':{'deletionTimestamp':'%s'}}", time.text);
 }
 
-cJSON *scene_pod(cJSON *objects, const cJSON *set, int ordinal, const char *revision, PodHealth health, time_t since)
+cJSON *scene_pod(cJSON *objects, const cJSON *set, int ordinal, const char *revision, PodHealth health,
+                 time_t since)
 {
 	const char *name = json_text(set, "metadata.name");
 
 	if (health == POD_ABSENT)
 		return NULL;
-	cJSON *pod = scene_json("{'apiVersion':'v1','kind':'Pod','metadata':{'name':'%s-%d','namespace':'ns',"
-				"'uid':'uid-%s-%d','resourceVersion':'7','creationTimestamp':'%s',"
-				"'labels':{'controller-revision-hash':'%s'},'ownerReferences':[{'apiVersion':'apps/v1',"
-				"'kind':'StatefulSet','name':'%s','uid':'uid-%s','controller':true}]}}",
-				name, ordinal, name, ordinal, timestamp_text(SCENE_LONG_AGO).text, revision, name, name);
+	cJSON *pod = scene_json(
+		"{'apiVersion':'v1','kind':'Pod','metadata':{'name':'%s-%d','namespace':'ns',"
+		"'uid':'uid-%s-%d','resourceVersion':'7','creationTimestamp':'%s',"
+		"'labels':{'controller-revision-hash':'%s'},'ownerReferences':[{'apiVersion':'apps/v1',"
+		"'kind':'StatefulSet','name':'%s','uid':'uid-%s','controller':true}]}}",
+		name, ordinal, name, ordinal, timestamp_text(SCENE_LONG_AGO).text, revision, name, name);
 	json_put(pod, "spec", cJSON_Duplicate(json_get(set, "spec.template.spec"), true));
 	set_status(pod, health, since);
 	return scene_add(objects, pod);
@@ -110,18 +116,21 @@ cJSON *scene_pod(cJSON *objects, const cJSON *set, int ordinal, const char *revi
 
 void scene_pool(cJSON *set, const char *image)
 {
-	scene_patch(set,
-		    "{'metadata':{'ownerReferences':[{'apiVersion':'minio.min.io/v2','kind':'Tenant','name':'t',"
-		    "'uid':'uid-t'}]},'spec':{'template':{'spec':{'containers':[{'name':'minio','image':'%s'}]}}}}",
-		    image);
+	scene_patch(
+		set,
+		"{'metadata':{'ownerReferences':[{'apiVersion':'minio.min.io/v2','kind':'Tenant','name':'t',"
+		"'uid':'uid-t'}]},'spec':{'template':{'spec':{'containers':[{'name':'minio','image':'%s'}]}}}"
+	        "}",
+		image);
 }
 
 cJSON *scene_tenant(cJSON *objects, const char *image, const char *state)
 {
-	return scene_add(objects, scene_json("{'apiVersion':'minio.min.io/v2','kind':'Tenant','metadata':{'name':'t',"
-					     "'namespace':'ns','uid':'uid-t'},'spec':{'image':'%s'},"
-					     "'status':{'currentState':'%s'}}",
-					     image, state));
+	return scene_add(objects,
+	                 scene_json("{'apiVersion':'minio.min.io/v2','kind':'Tenant','metadata':{'name':'t',"
+	                            "'namespace':'ns','uid':'uid-t'},'spec':{'image':'%s'},"
+	                            "'status':{'currentState':'%s'}}",
+	                            image, state));
 }
 
 char *scene_describe(Findings *findings)
@@ -131,6 +140,6 @@ char *scene_describe(Findings *findings)
 	findings_sort(findings);
 	for (size_t i = 0; i < findings->count; i++)
 		buffer_printf(&text, "%s%s %s%s", i ? ", " : "", code_info(findings->items[i].code)->name,
-			      findings->items[i].subject, findings->items[i].silenced ? " (silenced)" : "");
+		              findings->items[i].subject, findings->items[i].silenced ? " (silenced)" : "");
 	return buffer_take(&text);
 }

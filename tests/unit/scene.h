@@ -25,8 +25,10 @@ cJSON *scene_add(cJSON *objects, cJSON *object);
 
 /* A Parallel set in namespace "ns" with the container "app", on its way from revision "old" to "new". */
 cJSON *scene_set(cJSON *objects, const char *name, int replicas);
-/* `since` is when it got that health; a crash loop began long ago, and `since` dates its last run. NULL if absent. */
-cJSON *scene_pod(cJSON *objects, const cJSON *set, int ordinal, const char *revision, PodHealth health, time_t since);
+/* `since` is when it got that health; a crash loop began long ago, and `since` dates its last run. NULL if
+ * absent. */
+cJSON *scene_pod(cJSON *objects, const cJSON *set, int ordinal, const char *revision, PodHealth health,
+                 time_t since);
 /* Turns the set into a pool of a Tenant "t", before its pods are added. */
 void scene_pool(cJSON *set, const char *image);
 cJSON *scene_tenant(cJSON *objects, const char *image, const char *state);

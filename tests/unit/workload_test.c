@@ -38,13 +38,13 @@ static cJSON *trim_any(const cJSON *object)
 {
 	const char *kind = json_text(object, "kind");
 
-	return text_equal(kind, "Pod")			      ? trim_pod(object)
-	       : text_equal(kind, "StatefulSet")	      ? trim_set(object)
-	       : text_equal(kind, "ControllerRevision")	      ? trim_revision(object)
-	       : text_equal(kind, "Namespace")		      ? trim_namespace(object)
+	return text_equal(kind, "Pod")                        ? trim_pod(object)
+	       : text_equal(kind, "StatefulSet")              ? trim_set(object)
+	       : text_equal(kind, "ControllerRevision")       ? trim_revision(object)
+	       : text_equal(kind, "Namespace")                ? trim_namespace(object)
 	       : text_equal(kind, "CustomResourceDefinition") ? trim_crd(object)
-	       : text_equal(kind, "GuardReport")	      ? cJSON_Duplicate(object, true)
-							      : trim_owner(object, &rules);
+	       : text_equal(kind, "GuardReport")              ? cJSON_Duplicate(object, true)
+	                                                      : trim_owner(object, &rules);
 }
 
 /* Also shows that the controller's trimmed and packed copies give what a dump gives. */
@@ -53,7 +53,7 @@ static void expect(const char *expected)
 	AUTO(cJSON) kept = cJSON_CreateArray();
 	SCOPED(Findings) from_kept = {0};
 
-	JSON_EACH(object, objects) {
+	JSON_EACH (object, objects) {
 		AUTO(cJSON) trimmed = trim_any(object);
 		AUTO(char) packed = object_pack(trimmed);
 
@@ -80,10 +80,12 @@ static const char *message(void)
 
 static void add_revision(const char *name, time_t created, const char *template)
 {
-	scene_add(objects, scene_json("{'kind':'ControllerRevision','metadata':{'name':'%s','namespace':'ns',"
-				      "'creationTimestamp':'%s','ownerReferences':[{'kind':'StatefulSet','name':'db'}]},"
-				      "'data':{'spec':{'template':%s}}}",
-				      name, timestamp_text(created).text, template));
+	scene_add(
+		objects,
+		scene_json("{'kind':'ControllerRevision','metadata':{'name':'%s','namespace':'ns',"
+	                   "'creationTimestamp':'%s','ownerReferences':[{'kind':'StatefulSet','name':'db'}]},"
+	                   "'data':{'spec':{'template':%s}}}",
+	                   name, timestamp_text(created).text, template));
 }
 
 Test(workload, an_old_pod_is_stuck_only_if_unready_and_replaceable)
@@ -106,13 +108,17 @@ Test(workload, an_old_pod_is_stuck_only_if_unready_and_replaceable)
 		{"{'spec':{'replicas':1}}", POD_UNREADY, 999, ""},
 		{"{'spec':{'updateStrategy':{'rollingUpdate':{'partition':1}}}}", POD_UNREADY, 999, STUCK},
 		{"{'spec':{'updateStrategy':{'rollingUpdate':{'partition':2}}}}", POD_UNREADY, 999, ""},
-		{"{'spec':{'ordinals':{'start':1},'updateStrategy':{'rollingUpdate':{'partition':1}}}}", POD_UNREADY, 999, ""},
+		{"{'spec':{'ordinals':{'start':1},'updateStrategy':{'rollingUpdate':{'partition':1}}}}",
+	         POD_UNREADY, 999, ""},
 		{"{'spec':{'ordinals':{'start':2}}}", POD_UNREADY, 999, ""},
 		{"{'spec':{'updateStrategy':{'rollingUpdate':null}}}", POD_UNREADY, 999, ""},
-		{"{'spec':{'updateStrategy':{'rollingUpdate':null}},'status':{'currentReplicas':2}}", POD_UNREADY, 999, STUCK},
-		{"{'spec':{'updateStrategy':{'type':'OnDelete','rollingUpdate':null}}}", POD_UNREADY, 999, STUCK},
-		{"{'spec':{'updateStrategy':{'rollingUpdate':{'partition':2}}},'status':{'currentRevision':'new'}}",
-		 POD_UNREADY, 999, STUCK},
+		{"{'spec':{'updateStrategy':{'rollingUpdate':null}},'status':{'currentReplicas':2}}",
+	         POD_UNREADY, 999, STUCK},
+		{"{'spec':{'updateStrategy':{'type':'OnDelete','rollingUpdate':null}}}", POD_UNREADY, 999,
+	         STUCK},
+		{"{'spec':{'updateStrategy':{'rollingUpdate':{'partition':2}}},'status':{'currentRevision':'"
+	         "new'}}",
+	         POD_UNREADY, 999, STUCK},
 		{"{'status':{'updateRevision':'old'}}", POD_UNREADY, 999, ""},
 	};
 
@@ -143,14 +149,18 @@ Test(workload, differences_are_named_and_never_quoted)
 {
 	scene_pod(objects, set, 1, "old", POD_UNREADY, SCENE_LONG_AGO);
 	add_revision("old", SCENE_LONG_AGO,
-		     "{'spec':{'containers':[{'name':'x'},{'name':'app','args':['hunter1'],'image':'a'}]}}");
+	             "{'spec':{'containers':[{'name':'x'},{'name':'app','args':['hunter1'],'image':'a'}]}}");
 	add_revision("new", SCENE_LONG_AGO,
-		     "{'metadata':{'annotations':{'a':'hunter3'}},'spec':{'hostPID':true,'initContainers':[{'name':'i'}],"
-		     "'containers':[{'name':'app','args':['hunter2'],'image':'a','env':[{'value':'hunter4'}]},{'name':'x'}]}}");
+	             "{'metadata':{'annotations':{'a':'hunter3'}},'spec':{'hostPID':true,'initContainers':[{'"
+	             "name':'i'}],"
+	             "'containers':[{'name':'app','args':['hunter2'],'image':'a','env':[{'value':'hunter4'}]}"
+	             ",{'name':'x'}]}}");
 	expect(STUCK);
-	cr_expect(text_ends_with(message(), "they differ in initContainers[i], containers[app].args, containers[app].env, "
-					    "hostPID, metadata.annotations"),
-		  "%s", message());
+	cr_expect(
+		text_ends_with(message(),
+	                       "they differ in initContainers[i], containers[app].args, containers[app].env, "
+	                       "hostPID, metadata.annotations"),
+		"%s", message());
 	cr_expect_str_eq(findings.items[0].workload, "ns/db");
 	cr_expect(text_ends_with(findings.items[0].fix, "kubectl -n ns delete pod db-1"));
 }
@@ -158,7 +168,8 @@ Test(workload, differences_are_named_and_never_quoted)
 Test(workload, without_revisions_the_pod_is_compared_and_the_rest_is_unchecked)
 {
 	scene_pod(objects, set, 1, "old", POD_UNREADY, SCENE_LONG_AGO);
-	scene_patch(set, "{'spec':{'template':{'spec':{'containers':[{'name':'app','image':'app:1','args':['hunter2']}]}}}}");
+	scene_patch(set, "{'spec':{'template':{'spec':{'containers':[{'name':'app','image':'app:1','args':['"
+	                 "hunter2']}]}}}}");
 	workload_check_objects(objects, &rules, SCENE_NOW, &findings);
 	AUTO(char) text = findings_to_text(&findings, false);
 	cr_expect(text_ends_with(message(), "they differ in containers[app].args"));
@@ -168,22 +179,27 @@ Test(workload, without_revisions_the_pod_is_compared_and_the_rest_is_unchecked)
 Test(workload, images_are_compared_on_the_current_revision)
 {
 	static const char *const cases[][3] = {
-		{"new", "{'spec':{'containers':[{'name':'app','image':'app:2'}]}}", "ImageMismatch pod/db-0/app"},
+		{"new", "{'spec':{'containers':[{'name':'app','image':'app:2'}]}}",
+	         "ImageMismatch pod/db-0/app"},
 		{"old", "{'spec':{'containers':[{'name':'app','image':'app:2'}]}}", ""},
-		{"new", "{'spec':{'containers':[{'name':'proxy','image':'envoy'},{'name':'app','image':'m.x/app:1'}]}}", ""},
 		{"new",
-		 "{'metadata':{'annotations':{'tenantguard.dev/images':'{\\'app\\':\\'app:2\\'}'}},"
-		 "'spec':{'containers':[{'name':'app','image':'app:2'}]}}",
-		 ""},
+	         "{'spec':{'containers':[{'name':'proxy','image':'envoy'},{'name':'app','image':'m.x/"
+	         "app:1'}]}}",
+	         ""},
 		{"new",
-		 "{'metadata':{'annotations':{'tenantguard.dev/images':'{\\'guard\\':\\'g:1\\'}'}},"
-		 "'spec':{'initContainers':[{'name':'guard','image':'g:2'}]}}",
-		 "ImageMismatch pod/db-0/guard"},
+	         "{'metadata':{'annotations':{'tenantguard.dev/images':'{\\'app\\':\\'app:2\\'}'}},"
+	         "'spec':{'containers':[{'name':'app','image':'app:2'}]}}",
+	         ""},
+		{"new",
+	         "{'metadata':{'annotations':{'tenantguard.dev/images':'{\\'guard\\':\\'g:1\\'}'}},"
+	         "'spec':{'initContainers':[{'name':'guard','image':'g:2'}]}}",
+	         "ImageMismatch pod/db-0/guard"},
 		{"new", "{'metadata':{'annotations':{'tenantguard.dev/images':'{'}}}", ""},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++, again()) {
-		scene_patch(scene_pod(objects, set, 0, cases[i][0], POD_READY, SCENE_LONG_AGO), "%s", cases[i][1]);
+		scene_patch(scene_pod(objects, set, 0, cases[i][0], POD_READY, SCENE_LONG_AGO), "%s",
+		            cases[i][1]);
 		expect(cases[i][2]);
 	}
 }
@@ -225,15 +241,18 @@ Test(workload, registries_are_judged_by_the_pods_if_there_are_any)
 	scene_patch(pod, "{'spec':{'initContainers':[{'name':'side','image':'quay.io/side'}]}}");
 	expect("ImageNotAllowed pod/db-0/side");
 	cr_expect_eq(findings.items[0].severity, SEVERITY_WARNING);
-	scene_patch(pod, "{'status':{'initContainerStatuses':[{'name':'side','state':{'waiting':{'reason':'ErrImagePull'}}}]}}");
+	scene_patch(pod, "{'status':{'initContainerStatuses':[{'name':'side','state':{'waiting':{'reason':'"
+	                 "ErrImagePull'}}}]}}");
 	expect("ImageNotAllowed pod/db-0/side");
-	cr_expect(text_ends_with(message(), "the pull is failing") && findings.items[0].severity == SEVERITY_ERROR);
+	cr_expect(text_ends_with(message(), "the pull is failing") &&
+	          findings.items[0].severity == SEVERITY_ERROR);
 }
 
 Test(workload, the_owner_has_a_grace_period_from_its_change_of_image)
 {
-	static const char managed[] = "{'metadata':{'managedFields':[{'time':'%s','fieldsV1':{'f:spec':{'f:image':{}}}},"
-				      "{'time':'%s','fieldsV1':{'f:status':{}}}]}}";
+	static const char managed[] =
+		"{'metadata':{'managedFields':[{'time':'%s','fieldsV1':{'f:spec':{'f:image':{}}}},"
+		"{'time':'%s','fieldsV1':{'f:status':{}}}]}}";
 
 	scene_pool(set, SCENE_OLD_MINIO);
 	expect("");
@@ -256,11 +275,13 @@ Test(workload, the_operators_flapping_error_gives_one_text)
 	cJSON *tenant = scene_tenant(objects, SCENE_NEW_MINIO, HOST_ERROR("a") ";" HOST_ERROR("b"));
 	expect(BEHIND);
 	AUTO(char) first = xstrdup(message());
-	cr_expect(text_ends_with(first, "says: server update failed with: open /usr/bin/.x: permission denied"));
+	cr_expect(text_ends_with(first,
+	                         "says: server update failed with: open /usr/bin/.x: permission denied"));
 	scene_patch(scene_add(objects, findings_to_json(&findings)),
-		    "{'kind':'GuardReport','metadata':{'name':'db','namespace':'ns'}}");
+	            "{'kind':'GuardReport','metadata':{'name':'db','namespace':'ns'}}");
 	for (int i = 0; i < 2; i++) {
-		json_put_text(tenant, "status.currentState", i ? "Updating MinIO Version" : HOST_ERROR("b") ";" HOST_ERROR("a"));
+		json_put_text(tenant, "status.currentState",
+		              i ? "Updating MinIO Version" : HOST_ERROR("b") ";" HOST_ERROR("a"));
 		expect(BEHIND);
 		cr_expect_str_eq(message(), first);
 	}
@@ -272,10 +293,12 @@ Test(workload, the_operators_flapping_error_gives_one_text)
 Test(workload, other_owners_need_a_rule)
 {
 	scene_patch(set, "{'metadata':{'ownerReferences':[{'apiVersion':'x.y/v1','kind':'Db','name':'d'}]}}");
-	scene_add(objects, scene_json("{'apiVersion':'x.y/v1','kind':'Db','metadata':{'name':'d','namespace':'ns'},"
-				      "'spec':{'server':{'image':'app:2'}}}"));
+	scene_add(objects,
+	          scene_json("{'apiVersion':'x.y/v1','kind':'Db','metadata':{'name':'d','namespace':'ns'},"
+	                     "'spec':{'server':{'image':'app:2'}}}"));
 	expect("");
-	rules.owners = (StringList){(char *[]){"Db.other.group:spec.server.image:app", "Db.x.y:spec.server.image:app"}, 1};
+	rules.owners = (StringList){
+		(char *[]){"Db.other.group:spec.server.image:app", "Db.x.y:spec.server.image:app"}, 1};
 	expect("");
 	rules.owners.count = 2;
 	expect(BEHIND);
@@ -298,12 +321,16 @@ Test(workload, a_missing_status_subresource)
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++, again()) {
 		rules.status_kinds = (StringList){(char *[]){"Listed.x.y"}, 1};
-		scene_add(objects, scene_json("{'kind':'CustomResourceDefinition','metadata':{'name':'c.x.y'},'spec':{'group':"
-					      "'x.y','names':{'kind':'%s'},'versions':[{'name':'v0'},{'name':'v1','storage':true%s}]}}",
-					      cases[i].kind, cases[i].version));
+		scene_add(objects, scene_json("{'kind':'CustomResourceDefinition','metadata':{'name':'c.x.y'}"
+		                              ",'spec':{'group':"
+		                              "'x.y','names':{'kind':'%s'},'versions':[{'name':'v0'},{'name':"
+		                              "'v1','storage':true%s}]}}",
+		                              cases[i].kind, cases[i].version));
 		expect("");
-		scene_patch(set, "{'metadata':{'ownerReferences':[{'apiVersion':'x.y/v1','kind':'%s','name':'o'}]}}",
-			    cases[i].kind);
+		scene_patch(
+			set,
+			"{'metadata':{'ownerReferences':[{'apiVersion':'x.y/v1','kind':'%s','name':'o'}]}}",
+			cases[i].kind);
 		expect(cases[i].errors + cases[i].warnings ? "CrdStatusMissing crd/c.x.y" : "");
 		cr_expect_eq(findings_count(&findings, SEVERITY_ERROR), cases[i].errors, "case %zu", i);
 	}
@@ -326,11 +353,13 @@ Test(workload, silence)
 	};
 
 	for (size_t i = 0; i < 2 * COUNT_OF(cases); i++, again()) {
-		cJSON *namespace = scene_add(objects, scene_json("{'kind':'Namespace','metadata':{'name':'ns'}}"));
+		cJSON *namespace =
+			scene_add(objects, scene_json("{'kind':'Namespace','metadata':{'name':'ns'}}"));
 
 		scene_pod(objects, set, 1, "old", POD_UNREADY, SCENE_LONG_AGO);
-		scene_patch(i % 2 ? set : namespace, "{'metadata':{'annotations':{'tenantguard.dev/silence':'%s'}}}",
-			    cases[i / 2].annotation);
+		scene_patch(i % 2 ? set : namespace,
+		            "{'metadata':{'annotations':{'tenantguard.dev/silence':'%s'}}}",
+		            cases[i / 2].annotation);
 		expect(cases[i / 2].silenced ? STUCK " (silenced)" : STUCK);
 		AUTO(char) text = findings_to_text(&findings, false);
 		cr_expect_eq(strstr(text, "is ignored") != NULL, cases[i / 2].complains, "%s", text);
@@ -352,23 +381,29 @@ Test(workload, secret_uses_survive_trimming_and_values_do_not)
 {
 	cJSON *pod = scene_pod(objects, set, 0, "new", POD_READY, SCENE_LONG_AGO);
 
-	scene_patch(pod, "{'spec':{'containers':[{'name':'app','args':['hunter1'],'envFrom':[{'configMapRef':{'name':'c'}},"
-			 "{'secretRef':{'name':'all'}}],'env':[{'name':'A','value':'hunter2'},{'name':'B','valueFrom':"
-			 "{'secretKeyRef':{'name':'s','key':'k','optional':true}}}],'volumeMounts':[{'name':'token'},"
-			 "{'name':'v','mountPath':'/v','subPath':'x'},{'name':'p','mountPath':'/p'}]}],'volumes':["
-			 "{'name':'token','projected':{'sources':[{'serviceAccountToken':{}}]}},{'name':'v','secret':"
-			 "{'secretName':'tls'}},{'name':'p','projected':{'sources':[{'secret':{'name':'ca','items':"
-			 "[{'key':'a','path':'b','mode':256}]}}]}}]}}");
+	scene_patch(
+		pod,
+		"{'spec':{'containers':[{'name':'app','args':['hunter1'],'envFrom':[{'configMapRef':{'name':'"
+	        "c'}},"
+		"{'secretRef':{'name':'all'}}],'env':[{'name':'A','value':'hunter2'},{'name':'B','valueFrom':"
+		"{'secretKeyRef':{'name':'s','key':'k','optional':true}}}],'volumeMounts':[{'name':'token'},"
+		"{'name':'v','mountPath':'/v','subPath':'x'},{'name':'p','mountPath':'/p'}]}],'volumes':["
+		"{'name':'token','projected':{'sources':[{'serviceAccountToken':{}}]}},{'name':'v','secret':"
+		"{'secretName':'tls'}},{'name':'p','projected':{'sources':[{'secret':{'name':'ca','items':"
+		"[{'key':'a','path':'b','mode':256}]}},{'configMap':{}}]}}]}}");
 	AUTO(cJSON) expected = scene_json(
 		"[{'secret':'s','container':'app','via':'env','optional':true,'key':'k','variable':'B'},"
 		"{'secret':'all','container':'app','via':'envFrom'},"
-		"{'secret':'tls','container':'app','via':'volume','volume':'v','mountPath':'/v','subPath':'x'},"
-		"{'secret':'ca','container':'app','via':'volume','volume':'p','mountPath':'/p','items':[{'key':'a','path':'b'}]}]");
+		"{'secret':'tls','container':'app','via':'volume','volume':'v','mountPath':'/"
+	        "v','subPath':'x'},"
+		"{'secret':'ca','container':'app','via':'volume','volume':'p','mountPath':'/"
+	        "p','mixed':true,'items':[{'key':'a','path':'b'}]}]");
 	AUTO(cJSON) trimmed = trim_pod(pod);
 	AUTO(cJSON) whole_facts = pod_facts(pod, set);
 	AUTO(cJSON) trimmed_facts = pod_facts(trimmed, set);
 	AUTO(char) text = json_print(trimmed);
 	cr_expect(cJSON_Compare(json_get(whole_facts, "secrets"), expected, true));
 	cr_expect(cJSON_Compare(whole_facts, trimmed_facts, true));
-	cr_expect(!strstr(text, "hunter") && !strstr(text, "token") && !strstr(text, "resourceVersion"), "%s", text);
+	cr_expect(!strstr(text, "hunter") && !strstr(text, "token") && !strstr(text, "resourceVersion"), "%s",
+	          text);
 }
