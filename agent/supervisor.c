@@ -3,6 +3,7 @@
 #include "tenantguard/child.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -61,14 +62,20 @@ __attribute__((noreturn)) static void run_child(Child *child)
 	_exit(result < 0);
 }
 
+bool log_has_room(void)
+{
+	return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
 static void start_later(Child *child, const char *what_happened)
 {
 	if (child->pid && monotonic_now() - child->started > STABLE_AFTER)
 		backoff_reset(&child->backoff);
 	Millis delay = backoff_next(&child->backoff);
 
-	log_warning(child->log, "%s %s; starting it again in %.1f s", child->spec.name, what_happened,
-	            (double)delay / 1000);
+	if (log_has_room())
+		log_warning(child->log, "%s %s; starting it again in %.1f s", child->spec.name, what_happened,
+		            (double)delay / 1000);
 	child->pid = 0;
 	timer_start(child->timer, delay);
 }

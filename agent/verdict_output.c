@@ -1,5 +1,6 @@
 #include "verdict_output.h"
 
+#include "tenantguard/agent.h"
 #include "tenantguard/metrics.h"
 #include "tenantguard/text.h"
 

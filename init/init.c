@@ -15,7 +15,7 @@
 #define NETWORK_TIMEOUT 2400
 #define SHORTEST_REPORT_TIMEOUT 500
 #define EXIT_ALLOWANCE 200
-#define ASK_AGAIN_AFTER 200
+#define ASK_AGAIN_AFTER 300
 
 typedef struct {
 	const InitSettings *settings;

@@ -14,6 +14,9 @@ typedef struct {
 	bool log_findings; /* a log line for each finding that comes or goes, and no standard output */
 } AgentSettings;
 
+/* Logs a line for each entry that `after` has gained, and for each finding that it has lost. */
+void verdict_log_changes(const Findings *before, const Findings *after, const Log *log);
+
 /* For option tables. */
 int reload_check_signal(const char *option, Error *err);
 int reload_check_url(const char *url, Error *err);

@@ -16,8 +16,9 @@ typedef struct {
 	StringList serves; /* HOST:PORT */
 	StringList ignored;
 	ImageRules images;
-	const char *profile;  /* NULL for the generic one */
-	const char *app_user; /* as app_user_parse() reads it; NULL for ourselves */
+	const char *profile;     /* NULL for the generic one */
+	const char *app_user;    /* as app_user_parse() reads it; NULL for ourselves */
+	const char *server_name; /* to ask --serves for; NULL for the first hostname. No option sets it */
 	bool peer;
 	Millis warn_before;
 	Millis grace;

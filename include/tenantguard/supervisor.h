@@ -23,6 +23,10 @@ typedef struct {
 	Millis hang_after; /* 45 seconds by default; the child shows life three times in that span */
 } ChildSpec;
 
+/* Whether standard error takes a line without blocking. PID 1 drops the line otherwise: the pod waits on its
+ * loop. */
+bool log_has_room(void);
+
 /*
  * Starts the children, then runs `loop`, with whatever else the caller has put on it, until SIGTERM or
  * SIGINT. Call it in place of loop_run(). It fails only while setting up.

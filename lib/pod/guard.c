@@ -29,6 +29,8 @@ int guard_rules(const GuardSettings *settings, time_t now, SecretRules *out, Err
 
 const char *guard_server_name(const GuardSettings *settings)
 {
+	if (settings->server_name)
+		return settings->server_name;
 	return settings->hostnames.count ? settings->hostnames.items[0] : NULL;
 }
 

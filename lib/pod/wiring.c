@@ -75,8 +75,9 @@ int wiring_answer(const HttpResponse *response, cJSON **out, Error *err)
 	}
 	if (response->status / 100 != 2) {
 		const char *text = buffer_text(&response->body);
+		/* 401 is also its answer to a pod that is too new for it to know. */
 		bool not_ready =
-			response->status == 404 || response->status == 429 || response->status == 503;
+			response->status == 401 || response->status == 429 || response->status == 503;
 		size_t length = strcspn(text, "\r\n");
 
 		return fail(err, not_ready ? EAGAIN : EPROTO, "the controller answered %d: %.*s",

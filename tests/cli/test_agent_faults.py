@@ -91,7 +91,7 @@ def test_a_change_lost_in_a_queue_overflow_is_found(agent, secret):
         os.rename(noise[number % 2], noise[1 - number % 2])
     write_volume(secret, BROKEN)
     os.kill(pid, signal.SIGCONT)
-    process.wait_for(lambda: "KeyMismatch" in codes_ever(process), "the change, before any rescan", timeout=30)
+    process.wait_for(lambda: "KeyMismatch" in codes_ever(process), "it, before any rescan", timeout=30)
 
 
 @pytest.mark.native

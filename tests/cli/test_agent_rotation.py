@@ -43,6 +43,10 @@ def mounted(tmp_path):
     return write_volume(tmp_path / "tls", NEW.tls_files(), 0o600)
 
 
+def wait_for_probe(process, application, seen=0):
+    process.wait_for(lambda: process.documents()[seen:] and application.address not in unchecked(process))
+
+
 @pytest.mark.parametrize("server, flags", [
     ({}, []),
     ({"demands": ssl.TLSVersion.TLSv1_2}, []),
@@ -68,7 +72,7 @@ def test_one_clean_probe_and_no_finding_within_the_grace_period(agent, mounted, 
     with Application(OLD, postgres=postgres) as application:
         process = agent("--secret", mounted, "--serves", application.address, "--hostname=localhost",
                         *(["--profile=postgres"] if postgres else []))
-        process.wait_for(lambda: process.documents() and application.address not in unchecked(process))
+        wait_for_probe(process, application)
         wait_until(lambda: application.endings, "the connection to end")
         holds_for(lambda: not codes_ever(process), 0.2)
         assert (application.endings, application.names) == (["clean"], ["localhost"])
@@ -83,7 +87,7 @@ def test_a_stale_certificate_outlasts_a_restart_and_clears(agent, tmp_path):
         process.wait_for_codes("ServedCertStale")
         seen = len(process.documents())
         os.kill(checker(process), signal.SIGKILL)
-        process.wait_for(lambda: len(process.documents()) > seen and application.address not in unchecked(process))
+        wait_for_probe(process, application, seen)
         assert binary.codes(process.documents()[-1]) == ["ServedCertStale"]
         application.load(NEW)
         process.wait_for_codes()
@@ -112,7 +116,7 @@ def test_a_reload_by_url_waits_for_valid_material_and_is_verified(agent, tmp_pat
         threading.Thread(target=reloader.handle_request, daemon=True).start()
         process = agent("--secret", mounted, "--serves", application.address,
                         f"--reload-url=http://127.0.0.1:{reloader.server_port}/-/reload")
-        process.wait_for(lambda: process.documents() and application.address not in unchecked(process))
+        wait_for_probe(process, application)
         assert codes_ever(process) == {"CertExpired"} and "reload" not in process.stderr
         write_volume(mounted, NEW.tls_files())
         process.wait_for_log("serves the mounted certificate after the reload")
@@ -133,7 +137,7 @@ def test_a_reload_by_signal_reaches_the_server_once_and_never_kills(agent, mount
         assert fix in process.wait_for_codes("ServedCertStale")["findings"][0]["fix"]
         seen = len(process.documents())
         os.kill(checker(process), signal.SIGKILL)
-        process.wait_for(lambda: len(process.documents()) > seen and application.address not in unchecked(process))
+        wait_for_probe(process, application, seen)
         assert taker.communicate()[0].split() == signalled and taker.returncode == 0
 
 

@@ -20,7 +20,8 @@ SOUND, BROKEN = key_pairs()
 def init(tmp_path):
     def run(*args, **options):
         return binary.run("init", "--output=json", "--termination-log", tmp_path / "message", "--wiring-dir",
-                          tmp_path / "wiring", "--service-account-dir", tmp_path / "account", *args, **options)
+                          tmp_path / "wiring", "--service-account-dir", tmp_path / "account", *args,
+                          **options)
 
     return run
 

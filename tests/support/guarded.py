@@ -27,7 +27,8 @@ def codes_ever(agent: Process) -> set[str]:
 
 def unchecked(agent: Process) -> dict[str, str]:
     """Of the latest document."""
-    return {entry["subject"]: entry["reason"] for last in agent.documents()[-1:] for entry in last["unchecked"]}
+    entries = [entry for last in agent.documents()[-1:] for entry in last["unchecked"]]
+    return {entry["subject"]: entry["reason"] for entry in entries}
 
 
 def wait_for_expiry(agent: Process, not_after: Any) -> None:
