@@ -5,9 +5,11 @@
 #include "tenantguard/profile.h"
 
 typedef enum {
-	ENV_READER_SIDECAR,  /* reads the Secret: only `export NAME=VALUE`, and strips every outer double quote */
-	ENV_READER_OPERATOR, /* reads the Secret: `export` is optional, and one pair of either quote is stripped */
-	ENV_READER_MINIO,    /* reads the generated file as the operator would, but dies on a line without `=` */
+	ENV_READER_SIDECAR, /* reads the Secret: only `export NAME=VALUE`, and strips every outer double quote
+	                     */
+	ENV_READER_OPERATOR, /* reads the Secret: `export` is optional, and one pair of either quote is
+	                        stripped */
+	ENV_READER_MINIO, /* reads the generated file as the operator would, but dies on a line without `=` */
 } EnvReader;
 
 /* Name and value are followed by a NUL, and may hold more. */
@@ -33,7 +35,9 @@ void env_file_clear(EnvFile *file);
 DEFINE_SCOPED(EnvFile, env_file_clear)
 
 /*
- * EnvFileAmbiguous by line, and the credential checks of its variables. With a profile that has `minio_env`, that is
- * the Secret's config.env, and MinIO's rules for root credentials apply. check_bundle() calls this for env files.
+ * EnvFileAmbiguous by line, and the credential checks of its variables. With a profile that has `minio_env`,
+ * that is the Secret's config.env, and MinIO's rules for root credentials apply. check_bundle() calls this
+ * for env files.
  */
-void check_env_file(const char *subject, const char *bytes, size_t size, const Profile *profile, Findings *findings);
+void check_env_file(const char *subject, const char *bytes, size_t size, const Profile *profile,
+                    Findings *findings);

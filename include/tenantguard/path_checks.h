@@ -7,4 +7,4 @@
 
 /* PathNotWritable, PathNotReadable, VolumeFull and ModeTooOpen. A NULL profile is the generic one. */
 void check_writable(const char *path, const PathProbe *probe, const Profile *profile, const AppUser *app_user,
-		    Findings *findings);
+                    Findings *findings);

@@ -1,8 +1,9 @@
 /*
- * Touches a filesystem from a short-lived child process, because a call on a hung mount cannot be interrupted.
+ * Touches a filesystem from a short-lived child process, because a call on a hung mount cannot be
+ * interrupted.
  *
- * Keep one Prober for as long as paths are checked. It remembers the children that are stuck, so a hung path costs
- * one time-out and one process, however often it is asked about. A zeroed Prober is ready for use.
+ * Keep one Prober for as long as paths are checked. It remembers the children that are stuck, so a hung path
+ * costs one time-out and one process, however often it is asked about. A zeroed Prober is ready for use.
  */
 #pragma once
 
@@ -21,8 +22,8 @@ typedef struct {
 typedef void ProbeWork(const void *arg, int fd);
 
 /* Fails with ETIMEDOUT when the child is late, and with EHOSTDOWN once it has been stuck for a minute. */
-int prober_run(Prober *prober, const char *path, ProbeWork *work, const void *arg, size_t limit, Buffer *answer,
-	       Error *err);
+int prober_run(Prober *prober, const char *path, ProbeWork *work, const void *arg, size_t limit,
+               Buffer *answer, Error *err);
 
 /* Kills the stuck children, without waiting for them. */
 void prober_clear(Prober *prober);

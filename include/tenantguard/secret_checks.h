@@ -10,16 +10,17 @@
 /* Borrows all that it points to. Only `now` is required. */
 typedef struct {
 	time_t now;
-	const Profile *profile;      /* generic when NULL */
-	const StringList *hostnames; /* names and addresses that the server certificates must cover between them */
-	bool peer;                   /* the server certificate is also shown as a client's */
-	Millis warn_before;          /* CertExpiring this long ahead; 0 for the last tenth, at most 30 days */
+	const Profile *profile; /* generic when NULL */
+	const StringList
+		*hostnames; /* names and addresses that the server certificates must cover between them */
+	bool peer;          /* the server certificate is also shown as a client's */
+	Millis warn_before; /* CertExpiring this long ahead; 0 for the last tenth, at most 30 days */
 	AppUser app_user;
 } SecretRules;
 
 /*
- * Checks a pod's bundles together: a hostname that one of them covers is covered. Adds findings, what is unchecked,
- * each certificate's expiry, and the time at which a date changes the verdict.
+ * Checks a pod's bundles together: a hostname that one of them covers is covered. Adds findings, what is
+ * unchecked, each certificate's expiry, and the time at which a date changes the verdict.
  */
 void check_bundles(const Bundle *bundles, size_t count, const SecretRules *rules, Findings *findings);
 void check_bundle(const Bundle *bundle, const SecretRules *rules, Findings *findings);
@@ -27,14 +28,15 @@ void check_bundle(const Bundle *bundle, const SecretRules *rules, Findings *find
 void check_unread_bundle(const char *path, const Error *why, const SecretRules *rules, Findings *findings);
 
 /*
- * Whether a file given by itself is for check_bundle(): PEM (damaged too), DER, a keystore, an env file, or named like
- * a certificate, key or credential. False for Kubernetes objects, even with PEM inside.
+ * Whether a file given by itself is for check_bundle(): PEM (damaged too), DER, a keystore, an env file, or
+ * named like a certificate, key or credential. False for Kubernetes objects, even with PEM inside.
  */
 bool is_secret_material(const char *path, const char *bytes, size_t size);
 /* Whether the file holds a private key, encrypted or not, or is one that the profile treats as such. */
 bool is_private_key_file(const BundleFile *file, const Profile *profile);
 
-/* Adds an identifier for each trusted CA, once. It is public, and survives a renewal with the same name and key. */
+/* Adds an identifier for each trusted CA, once. It is public, and survives a renewal with the same name and
+ * key. */
 void bundle_authorities(const Bundle *bundle, StringList *identifiers);
 
 typedef struct {
@@ -61,6 +63,7 @@ typedef enum {
 } ServedState;
 
 ServedState served_state(X509 *served, const Leaves *mounted);
-/* Call it once the grace period is over. Adds ServedCertStale, an unchecked entry or nothing, as served_state() says. */
+/* Call it once the grace period is over. Adds ServedCertStale, an unchecked entry or nothing, as
+ * served_state() says. */
 void check_served_certificate(const char *address, X509 *served, const Leaves *mounted, time_t now,
-			      Findings *findings);
+                              Findings *findings);

@@ -23,8 +23,7 @@ static int list_keys(const cJSON *secret, const char *field, bool encoded, Keys 
 
 	if (map && !cJSON_IsObject(map) && !cJSON_IsNull(map))
 		return fail(err, EINVAL, "%s is not a map of keys to values", field);
-	JSON_EACH(member, map)
-	{
+	JSON_EACH (member, map) {
 		Key key = {member, encoded, keys->count};
 
 		if (keys->count == BUNDLE_MAX_FILES)

@@ -63,7 +63,7 @@ static void report_date(const Chain *chain, size_t index, Code code, const char 
 		finding_set_fix(
 			finding, "%s",
 			index ? "Renew that CA with the same key, or issue the certificate again under a new "
-		                "CA."
+				"CA."
 			      : "Renew the certificate, and find out why that did not happen by itself.");
 }
 

@@ -18,14 +18,17 @@ typedef struct {
 /* The operator's rules hold for its own file, under any profile. */
 static const Profile *env_profile(const Bundle *bundle, const BundleFile *file, const Profile *profile)
 {
-	bool named = text_equal(name_base(file->name), "config.env");
+	bool named = !bundle->origin || text_equal(name_base(file->name), "config.env");
 	const Profile *minio = profile_for_image("minio");
 	Span content = span_of(&file->content);
 
 	if (profile->minio_env)
-		return named || !bundle->origin ? profile : profile_generic();
-	return named && (span_has(content, "export MINIO_") || span_has(content, "MINIO_ROOT_")) ? minio
-	                                                                                         : profile;
+		return named ? profile : profile_generic();
+	/* MinIO's variables without `export` are also at home in the env file of Docker or systemd. */
+	bool mentioned =
+		span_has(content, "export MINIO_") ||
+		(text_equal(name_base(file->name), "config.env") && span_has(content, "MINIO_ROOT_"));
+	return named && mentioned ? minio : profile;
 }
 
 /* Lists, documents and binary keys may be named like a credential too. */
@@ -90,12 +93,25 @@ static void check_halves(const Bundle *bundle, const Profile *profile, const Hal
 	}
 }
 
+static bool holds_variables(const Inventory *inventory, const BundleFile *file)
+{
+	SCOPED(Buffer) narrow = {0};
+	Span text = span_of(&file->content);
+	bool alone = !inventory->bundle->origin && !inventory->count && !name_credential(file->name);
+
+	if (span_is_utf16(text)) {
+		span_narrow(text, &narrow);
+		text = span_of(&narrow);
+	}
+	return !file->error && (is_env_file(file->name, text) || (alone && starts_like_env_file(text)));
+}
+
 static void check_file(const Inventory *inventory, const BundleFile *file, const Profile *profile,
                        Halves *halves, Findings *findings)
 {
 	const Bundle *bundle = inventory->bundle;
 	Span content = span_of(&file->content);
-	bool env = !file->error && is_env_file(file->name, content);
+	bool env = holds_variables(inventory, file);
 
 	if ((!env && !name_credential(file->name)) ||
 	    (bundle->origin && !env && name_is_leftover(file->name)))

@@ -113,3 +113,15 @@ bool is_env_file(const char *name, Span content)
 	}
 	return exports;
 }
+
+bool starts_like_env_file(Span text)
+{
+	span_skip(&text, BYTE_ORDER_MARK);
+	for (Span line; span_next_line(&text, &line);) {
+		EnvLine read = env_line_read(line, ENV_READER_OPERATOR);
+
+		if (read.kind != LINE_SKIPPED)
+			return read.kind == LINE_SETS && is_variable_name(span_trim(read.name));
+	}
+	return false;
+}

@@ -20,4 +20,6 @@ typedef struct {
 EnvLine env_line_read(Span line, EnvReader reader);
 /* By its name, or because every line that says anything exports a variable. */
 bool is_env_file(const char *name, Span content);
+/* The first line that says anything sets a variable. Enough for a file that someone gives by hand. */
+bool starts_like_env_file(Span text);
 bool is_variable_name(Span name);

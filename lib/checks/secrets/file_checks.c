@@ -261,5 +261,5 @@ void check_unread_bundle(const char *path, const Error *why, const SecretRules *
 		: why->code == ENOENT || why->code == ENOTDIR
 			? "Mount the Secret at this path, in the guard's container too, or correct --secret."
 			: "Check the volume's server or disk, then delete the pod so that it is mounted "
-	                  "again.");
+			  "again.");
 }

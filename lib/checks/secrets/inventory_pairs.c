@@ -186,17 +186,31 @@ static void add_lone_certificate(Inventory *inventory, Material *chain)
 	add_pair(inventory, (Pair){chain, NULL, leaf, MATCH_UNKNOWN, false});
 }
 
+typedef void Step(Inventory *inventory, Material *key);
+
+static void run_step(Inventory *inventory, Step *step, bool clients)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		Material *material = &inventory->materials[i];
+
+		if (!material->key_paired && (material->pem.has[BLOCK_KEY] || material->role == ROLE_KEY) &&
+		    name_has_word(material->file->name, "client") == clients)
+			step(inventory, material);
+	}
+}
+
 void inventory_pair(Inventory *inventory)
 {
-	static void (*const steps[])(Inventory *, Material *) = {
+	static Step *const steps[] = {
 		pair_matching_names, pair_other_names, pair_combined,
 		pair_by_content,     pair_by_guess,    pair_keystore,
 	};
 
-	for (size_t step = 0; step < COUNT_OF(steps); step++)
-		for (size_t i = 0; i < inventory->count; i++)
-			if (!inventory->materials[i].key_paired)
-				steps[step](inventory, &inventory->materials[i]);
+	for (size_t step = 0; step < COUNT_OF(steps); step++) {
+		/* Where one pair is stored twice, the client's files are the copy. */
+		run_step(inventory, steps[step], false);
+		run_step(inventory, steps[step], true);
+	}
 	for (size_t i = 0; i < inventory->count; i++)
 		add_lone_certificate(inventory, &inventory->materials[i]);
 }

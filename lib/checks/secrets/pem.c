@@ -4,6 +4,8 @@
 #include "tenantguard/text.h"
 
 #define PEM_END "-----END "
+#define RSA_OID "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01"
+#define EC_OID "\x06\x07\x2a\x86\x48\xce\x3d\x02\x01"
 #define DASHES "-----"
 #define BASE64_TEXT "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/= \t\r\n"
 
@@ -113,7 +115,11 @@ static bool take_block(Pem *pem, const Block *block)
 	if (!rsa && !ec && !span_is(block->label, "PRIVATE KEY") &&
 	    !span_is(block->label, "ENCRYPTED PRIVATE KEY"))
 		return true;
-	if ((form == KEY_PKCS1 && !rsa) || (form == KEY_SEC1 && !ec))
+	/* PKCS#8 passes under the label of its own algorithm too. */
+	bool other_algorithm =
+		(rsa && !span_has(span_of(&der), RSA_OID)) || (ec && !span_has(span_of(&der), EC_OID));
+	if ((form == KEY_PKCS1 && !rsa) || (form == KEY_SEC1 && !ec) ||
+	    (form == KEY_PKCS8 && other_algorithm))
 		pem->traits |= REFUSES_MISLABELLED_KEY;
 	return add_key(pem, span_of(&der), form);
 }

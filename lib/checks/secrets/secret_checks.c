@@ -59,18 +59,6 @@ static bool is_manifest(Span text)
 	return false;
 }
 
-/* The first line that says anything sets a variable. */
-static bool starts_like_env_file(Span text)
-{
-	for (Span line; span_next_line(&text, &line);) {
-		EnvLine read = env_line_read(line, ENV_READER_OPERATOR);
-
-		if (read.kind != LINE_SKIPPED)
-			return read.kind == LINE_SETS && is_variable_name(span_trim(read.name));
-	}
-	return false;
-}
-
 bool is_secret_material(const char *path, const char *bytes, size_t size)
 {
 	Span content = {bytes, size};

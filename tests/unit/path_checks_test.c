@@ -1,0 +1,69 @@
+/* The verdicts that tests/cli/test_files.py cannot bring about on a real filesystem. */
+#include "tenantguard/path_checks.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+#include <string.h>
+
+#define GIB ((uint64_t)1 << 30)
+
+Test(path_checks, verdicts)
+{
+	static const struct {
+		PathProbe probe;
+		AppUser app;
+		const char *words; /* of the one finding or unchecked entry */
+	} cases[] = {
+		{{.probe_error = ETIMEDOUT}, .words = "did not answer in time"},
+		{{.probe_error = EHOSTDOWN}, .words = "PathNotWritable /data: the mount hangs"},
+		{{.stat_error = ESTALE}, .words = "the volume is broken: Stale file handle (ESTALE)"},
+		{{.write_error = EIO}, .words = "(EIO)"},
+		{{.write_error = EDQUOT}, .words = "VolumeFull /data: the quota"},
+		{{.write_error = EACCES, .filesystem = "nfs", .ownership = {040755, 7}, .prober = {5}},
+	         .words = "fsGroup often has no effect on nfs. Set securityContext.runAsUser: 7"},
+		{{.ownership = {040755, .has_acl = true}},
+	         {APP_USER_GIVEN, {5, {5}, 1}},
+	         "access control list"},
+		{{.bytes = 1000 * GIB, .bytes_free = GIB}, .words = NULL},
+		{{.inodes = 100000000, .inodes_free = 20000}, .words = NULL},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		SCOPED(Findings) findings = {0};
+
+		check_writable("/data", &cases[i].probe, NULL, &cases[i].app, &findings);
+		cr_assert_eq(findings.count + findings.unchecked_count, cases[i].words ? 1 : 0, "case %zu",
+		             i);
+		if (!cases[i].words)
+			continue;
+		AUTO(char) text = findings.count ? finding_to_line(findings.items)
+		                                 : xstrdup(findings.unchecked->reason);
+		cr_expect(strstr(text, cases[i].words), "%s", text);
+	}
+}
+
+Test(path_checks, app_users)
+{
+	static const char *const wrong[] = {"", "root", "-1", "1:", "1:2,", "1,2", "1:2:3", "4294967295"};
+	AppUser user;
+	Error err;
+
+	for (size_t i = 0; i < COUNT_OF(wrong); i++)
+		cr_expect_lt(app_user_parse(wrong[i], &user, &err), 0, "%s", wrong[i]);
+	cr_assert_eq(app_user_parse("7:8,9", &user, &err), 0);
+	cr_expect(user.identity.uid == 7 && user.identity.group_count == 2 && user.identity.groups[1] == 9);
+}
+
+Test(path_checks, profiles_by_image)
+{
+	static const char *const cases[][2] = {
+		{"registry.test:5000/library/postgres:16@sha256:00", "postgres"},
+		{"minio/minio", "minio"},
+		{"mongo@sha256:00", "mongodb"},
+		{"minio/mc", "generic"},
+		{"postgres-exporter:1", "generic"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		cr_expect_str_eq(profile_for_image(cases[i][0])->name, cases[i][1]);
+}
