@@ -24,13 +24,14 @@ static void add_type(const cJSON *head, cJSON *item)
 static int hand_over(Framer *framer, Error *err)
 {
 	AUTO(cJSON) value = NULL;
-	int parsed = json_parse(framer->value.data, framer->value.size, &value, err);
+	Error why;
+	int parsed = json_parse(framer->value.data, framer->value.size, &value, &why);
 
 	buffer_clear(&framer->value);
 	/* Whoever can store an object that is nested too deeply must not be able to stop the stream with it.
 	 */
 	if (parsed < 0)
-		return err->code == EFBIG ? 0 : -1;
+		return why.code == EFBIG ? 0 : fail(err, why.code, "%s", why.text);
 	if (!cJSON_IsObject(value))
 		return fail(err, EINVAL, "the server sent something other than an object");
 	add_type(framer->head, value);

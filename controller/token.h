@@ -1,0 +1,27 @@
+/* Service account tokens. */
+#pragma once
+
+#include "tenantguard/json.h"
+
+#define TOKEN_MAX_SIZE ((size_t)8 << 10)
+
+/* A zeroed TokenSubject is empty. */
+typedef struct {
+	char *namespace;
+	char *pod;
+	char *pod_uid;
+	time_t expires;
+} TokenSubject;
+
+void token_subject_clear(TokenSubject *subject);
+DEFINE_SCOPED(TokenSubject, token_subject_clear)
+
+/*
+ * What a token for our audience says of itself. Nothing is verified: this only spares the API server the
+ * reviews of tokens that cannot pass, and finds where a passed one is remembered.
+ */
+int token_peek(const char *token, TokenSubject *out, Error *err);
+
+cJSON *token_review_request(const char *token);
+/* Whether the answer vouches for exactly that pod, and for our audience. */
+bool token_review_confirms(const cJSON *review, const TokenSubject *subject);
