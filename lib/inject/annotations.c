@@ -55,6 +55,9 @@ static int read_option(Plan *plan, const char *name, const cJSON *annotation, Er
 		return fail(err, EINVAL, "the value is empty or has control characters");
 	if (is_among(name, path_names))
 		return is_tenant_pod(plan) ? fail(err, EINVAL, "a MinIO tenant's paths are fixed") : 0;
+	/* The options that only the MinIO commands have would move their duties, which the pod depends on. */
+	if (is_tenant_pod(plan) && plan->settings->check_option("agent", name, value, err) == 0)
+		return fail(err, EINVAL, "the guard has no such option");
 	for (size_t i = 0; i < COUNT_OF(plan->commands); i++) {
 		int result = plan->settings->check_option(plan->commands[i], name, value, err);
 

@@ -26,17 +26,17 @@ static bool has_opted_out(const cJSON *pod)
 }
 
 /* By us, or by hand under any name. */
-static bool has_agent(const cJSON *spec)
+static const cJSON *find_agent(const cJSON *spec)
 {
 	for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
 		JSON_EACH (container, json_get(spec, container_lists[i])) {
 			if (json_text_is(json_first(json_get(container, "args")), "", "agent") &&
 			    (json_text_is(container, "name", AGENT_CONTAINER) ||
 			     json_find(json_get(container, "volumeMounts"), "mountPath", DEFAULT_WIRING_DIR)))
-				return true;
+				return container;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 static bool is_list_of_objects(const cJSON *value)
@@ -205,7 +205,7 @@ static int carry_out(Plan *plan, const cJSON *original_spec, Error *err)
 bool inject_guard(cJSON *pod, const InjectionSettings *settings, const Surroundings *surroundings,
                   StringList *warnings)
 {
-	if (!cJSON_IsObject(pod) || has_opted_out(pod) || has_agent(json_get(pod, "spec")))
+	if (!cJSON_IsObject(pod) || has_opted_out(pod))
 		return false;
 	AUTO(cJSON) copy = cJSON_Duplicate(pod, true);
 	AUTO(cJSON) parts = cJSON_CreateObject();
@@ -222,6 +222,12 @@ bool inject_guard(cJSON *pod, const InjectionSettings *settings, const Surroundi
 	};
 	Error err;
 
+	const cJSON *agent = find_agent(plan.spec);
+	if (agent && !surroundings->is_pod && !json_text_is(agent, "image", settings->image))
+		plan_warn(&plan, "left as it is: it has the guard already, from %s",
+		          json_text(agent, "image"));
+	if (agent)
+		return false;
 	if (carry_out(&plan, json_get(pod, "spec"), &err) < 0) {
 		string_list_clear(warnings);
 		plan_warn(&plan, "not guarded: %s", err.text);

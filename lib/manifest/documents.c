@@ -63,7 +63,7 @@ static bool is_space(char c)
 	return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }
 
-static const char *next_line(const char *text, const char *end)
+const char *next_line(const char *text, const char *end)
 {
 	while (text < end && *text != '\n' && *text != '\r')
 		text++;

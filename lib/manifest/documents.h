@@ -37,6 +37,7 @@ int documents_next(Documents *documents, Source *source, cJSON **out, Error *err
 void documents_clear(Documents *documents);
 DEFINE_SCOPED(Documents, documents_clear)
 
+const char *next_line(const char *text, const char *end);
 /* Past white space, comments and byte-order marks. */
 const char *skip_blank(const char *text, const char *end);
 

@@ -2,10 +2,27 @@
 
 #include "tenantguard/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
 static int visit_value(FoundObject found, ObjectVisitor *visit, void *arg, Error *err);
+
+/* Kubernetes would refuse these. We would pass over them, and so seem to have found nothing wrong. */
+static int check_kind(const FoundObject *found, Error *err)
+{
+	static const char *const built_in[] = {"List", "Pod", "Secret", "StatefulSet"};
+
+	for (const char *c = found->kind; *c; c++)
+		if (!isalnum((unsigned char)*c) && *c != '-')
+			return fail(err, EINVAL, "its kind has a character that is no ASCII letter or digit");
+	if (!text_equal(found->api_version, "v1") && !text_equal(found->api_version, "apps/v1"))
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(built_in); i++)
+		if (strcasecmp(found->kind, built_in[i]) == 0 && !text_equal(found->kind, built_in[i]))
+			return fail(err, EINVAL, "its kind must be written %s", built_in[i]);
+	return 0;
+}
 
 static int visit_items(FoundObject inherited, ObjectVisitor *visit, void *arg, Error *err)
 {
@@ -30,6 +47,8 @@ static int visit_value(FoundObject found, ObjectVisitor *visit, void *arg, Error
 		found.api_version = json_text(found.object, "apiVersion");
 	if (!cJSON_IsObject(found.object) || !*found.kind)
 		return fail(err, EINVAL, "not a Kubernetes object: it has no kind");
+	if (check_kind(&found, err) < 0)
+		return -1;
 
 	cJSON *items = cJSON_GetObjectItemCaseSensitive(found.object, "items");
 	if (!text_ends_with(found.kind, "List") || (!items && !text_equal(found.kind, "List"))) {

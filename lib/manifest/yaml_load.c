@@ -30,6 +30,39 @@ typedef struct {
 
 static int load_node(Loader *loader, const yaml_event_t *event, size_t depth, cJSON **out, Error *err);
 
+/* libyaml says what it expected, which is seldom what the writer did. NULL when the line shows no common
+ * slip. */
+static const char *likely_cause(const Source *source, size_t line_index)
+{
+	static const struct {
+		const char *bytes;
+		bool leading;
+		const char *cause;
+	} slips[] = {
+		{"\t", true, "it is indented with a tab, and YAML takes only spaces"},
+		{"```", true, "it is a Markdown fence"},
+		{"//", true, "neither JSON nor YAML has // comments"},
+		{"/*", true, "neither JSON nor YAML has /* comments"},
+		{"\xc2\xa0", false, "it has a no-break space in place of a space"},
+		{"{{", false, "it looks like a template that was not rendered"},
+	};
+	const char *line = source->text, *end = line + source->size;
+
+	while (line_index-- > 0)
+		line = next_line(line, end);
+	end = next_line(line, end);
+	while (line < end && *line == ' ')
+		line++;
+	for (size_t i = 0; i < COUNT_OF(slips); i++) {
+		const char *found =
+			memmem(line, (size_t)(end - line), slips[i].bytes, strlen(slips[i].bytes));
+
+		if (slips[i].leading ? found == line : found != NULL)
+			return slips[i].cause;
+	}
+	return NULL;
+}
+
 static int next_event(Loader *loader, yaml_event_t *event, Error *err)
 {
 	const yaml_parser_t *parser = &loader->parser;
@@ -45,6 +78,13 @@ static int next_event(Loader *loader, yaml_event_t *event, Error *err)
 		return fail(err, EINVAL, "line %zu: %s; save the file as UTF-8 text",
 		            source->line + count_line_ends(source->text, parser->problem_offset), problem);
 	size_t line = source->line + parser->problem_mark.line;
+	/* A slip that reads as plain text shows only on the line after it. */
+	for (size_t back = 0; back < 2 && back <= parser->problem_mark.line; back++) {
+		const char *cause = likely_cause(source, parser->problem_mark.line - back);
+
+		if (cause)
+			return fail(err, EINVAL, "line %zu: cannot be read: %s", line - back, cause);
+	}
 	if (parser->context && parser->context_mark.line != parser->problem_mark.line)
 		return fail(err, EINVAL, "line %zu: not valid YAML: %s (%s from line %zu)", line, problem,
 		            parser->context, source->line + parser->context_mark.line);

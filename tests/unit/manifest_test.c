@@ -47,7 +47,7 @@ Test(manifest, documents_are_found_however_they_are_joined)
 		"--- {kind: A}\n--- {'kind': B, }\n",
 		"[" A ",\n\t" B "]",
 		"kind: List\nitems:\n- kind: A\n- kind: List\n  items: [{kind: B}]\n---\nkind: "
-	        "List\nitems:\n",
+		"List\nitems:\n",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(inputs); i++)
@@ -99,7 +99,8 @@ Test(manifest, values_are_typed_as_kubectl_types_them)
 Test(manifest, wide_encodings_give_the_same_objects)
 {
 	static const Encoding encodings[] = {{2, false}, {2, true}, {4, false}, {4, true}};
-	static const char *const texts[] = {UTF8_MARK "kind: é€𝄞\r\n", "{\"kind\": \"é€𝄞\"}"};
+	static const char *const texts[] = {UTF8_MARK "kind: A\r\nv: é€𝄞\r\n",
+	                                    "{\"kind\": \"A\", \"v\": \"é€𝄞\"}"};
 
 	for (size_t i = 0; i < COUNT_OF(encodings) * COUNT_OF(texts); i++) {
 		SCOPED(Buffer) bytes = {0};
@@ -107,7 +108,7 @@ Test(manifest, wide_encodings_give_the_same_objects)
 		encoding_from_utf8(encodings[i / 2], texts[i % 2], strlen(texts[i % 2]), &bytes);
 		AUTO(char) whole = parse(bytes.data, bytes.size);
 		AUTO(char) cut = parse(bytes.data, bytes.size - 1);
-		cr_expect_str_eq(whole, "[{\"kind\":\"é€𝄞\"}]");
+		cr_expect_str_eq(whole, "[{\"kind\":\"A\",\"v\":\"é€𝄞\"}]");
 		cr_expect(strstr(cut, "not valid UTF-"), "%s", cut);
 		cr_expect(manifest_sniff(bytes.data, bytes.size));
 	}
@@ -119,7 +120,13 @@ Test(manifest, errors_give_the_line_and_never_the_content)
 		{"kind: A\n---\nkind: B\nv: hunter2: x\n", "line 4: not valid YAML"},
 		{"kind: A\r\n---\r\n\r\nv: *hunter2\r\n", "line 4: an alias has no anchor"},
 		{"kind: A\nv: &hunter2 [*hunter2]\n", "line 2: an alias has no anchor"},
-		{"kind: A\nv:\n\thunter2: 1\n", "line 3: not valid YAML"},
+		{"kind: A\nv:\n\thunter2: 1\n", "line 3: cannot be read: it is indented with a tab"},
+		{"```yaml\nkind: hunter2\n```\n", "line 1: cannot be read: it is a Markdown fence"},
+		{"v: 1\nkind:\xc2\xa0hunter2\nw: 1\n", "line 2: cannot be read: it has a no-break space"},
+		{"{\n  // hunter2\n  \"kind\": \"A\"\n}",
+	         "line 2: cannot be read: neither JSON nor YAML has //"},
+		{"apiVersion: v1\nkind: secret\n", "line 1: its kind must be written Secret"},
+		{"kind: hunter2.\n", "line 1: its kind has a character"},
 		{"kind: A\n\nv: hunter2\xe9\n\n\n", "line 3: invalid trailing UTF-8"},
 		{"kind: A\nv: {{ hunter2 }}\n", "line 2: a key must be text"},
 		{"kind: A\n<<: hunter2\n", "line 2: << takes a map"},

@@ -1,0 +1,21 @@
+#include "cli/injection_options.h"
+#include "controller/webhook_review.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const InjectionSettings settings = {
+		.image = "guard:1", .cpu = "50m", .memory = "32Mi", .check_option = check_command_option};
+	AUTO(cJSON) review = NULL;
+	AUTO(cJSON) answer = NULL;
+	Error err;
+
+	if (json_parse((const char *)data, size, &review, &err) < 0)
+		return 0;
+	/* Tenants write their namespace's limits too, so those come from the input as well. */
+	const ReviewContext context = {&settings, "guard", NULL, json_get(review, "ranges"),
+	                               json_get(review, "quotas")};
+	if (review_answer(review, &context, &answer, &err) == 0 &&
+	    !json_bool(answer, "response.allowed", false))
+		abort();
+	return 0;
+}
