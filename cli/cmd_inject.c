@@ -142,9 +142,9 @@ const Command inject_command = {
 	.max_operands = SIZE_MAX,
 	.summary = "Add the guard to the StatefulSets in manifests",
 	.description = "Reads JSON or YAML from the files or standard input, and writes it with the init "
-                       "container and the "
+		       "container and the "
 		       "sidecar added to each StatefulSet. All else stays as it was, comments included. What "
-                       "to guard is found in "
+		       "to guard is found in "
 		       "the pod template, whose annotations " ANNOTATION_PREFIX
 		       "OPTION set the options of init and agent.",
 	.examples = "tenantguard inject --image registry.example/tenantguard:" TENANTGUARD_VERSION

@@ -82,8 +82,33 @@ heal:
   # How long a cure has to take effect before it is HealIneffective.
   verify: 5m
 
+# docs/injection.md explains these.
 webhook:
+  # Adds the guard to new StatefulSet pods, where they or their namespace have the label tenantguard.dev/inject=true.
   enabled: false
+  replicas: 1
+  # After this long, the pod is created without the guard.
+  timeoutSeconds: 3
+  # auto, native or ordinary. auto is native from Kubernetes 1.29.
+  sidecar: auto
+  # Both request and limit of each added container.
+  agentResources:
+    cpu: 50m
+    memory: 32Mi
+  # With neither certManager nor tlsSecret, the chart generates a certificate: its only part that differs between renderings.
+  certManager:
+    enabled: false
+    # Empty: a self-signed Issuer.
+    issuerRef: {}
+  # A Secret with tls.crt and tls.key, and its CA as PEM. Without caBundle, Helm looks up the Secret's ca.crt.
+  tlsSecret: ""
+  caBundle: ""
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+    limits:
+      memory: 128Mi
 
 serviceMonitor:
   enabled: false

@@ -1,0 +1,132 @@
+{{- if .Values.webhook.enabled -}}
+{{- $name := printf "%s-webhook" (include "tenantguard.fullname" .) -}}
+{{- $component := list . "webhook" -}}
+{{- $webhook := .Values.webhook -}}
+{{- $args := list "webhook" "--tls-dir=/etc/tenantguard/tls"
+  (printf "--log-format=%s" .Values.logFormat)
+  (printf "--sidecar=%s" $webhook.sidecar)
+  (printf "--cpu=%v" $webhook.agentResources.cpu)
+  (printf "--memory=%v" $webhook.agentResources.memory) -}}
+{{- range .Values.namespaces }}{{ $args = append $args (printf "--watch-namespace=%s" .) }}{{ end -}}
+{{- range .Values.allowRegistries }}{{ $args = append $args (printf "--allow-registry=%s" .) }}{{ end -}}
+{{- range .Values.mirrors }}{{ $args = append $args (printf "--mirror=%s=%s" .from .to) }}{{ end -}}
+{{- range .Values.agent.image.pullSecrets }}{{ $args = append $args (printf "--pull-secret=%s" .) }}{{ end -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tenantguard.labels" $component | nindent 4 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tenantguard.labels" $component | nindent 4 }}
+spec:
+  selector:
+    {{- include "tenantguard.selectorLabels" $component | nindent 4 }}
+  ports:
+    - name: https
+      port: 443
+      targetPort: https
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tenantguard.labels" $component | nindent 4 }}
+spec:
+  replicas: {{ $webhook.replicas }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      {{- include "tenantguard.selectorLabels" $component | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "tenantguard.labels" $component | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- include "tenantguard.podSettings" . | nindent 6 }}
+      containers:
+        - name: webhook
+          {{- include "tenantguard.containerSettings" . | nindent 10 }}
+          args:
+            {{- toYaml $args | nindent 12 }}
+          env:
+            - name: OPERATOR_SIDECAR_IMAGE
+              value: {{ include "tenantguard.agentImage" . | quote }}
+          ports:
+            - name: https
+              containerPort: 8443
+          startupProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 600
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            {{- toYaml $webhook.resources | nindent 12 }}
+          volumeMounts:
+            - name: tls
+              mountPath: /etc/tenantguard/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ $webhook.tlsSecret | default (printf "%s-tls" $name) | quote }}
+{{- $accessName := printf "%s.webhook" (include "tenantguard.clusterName" .) }}
+{{- range $namespace := .Values.namespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $accessName }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "tenantguard.labels" $component | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $accessName }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "tenantguard.labels" $component | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $accessName }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
