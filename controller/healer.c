@@ -10,7 +10,6 @@
 #include "tenantguard/text.h"
 
 #include <errno.h>
-#include <sys/queue.h>
 
 /* Time for every report to be shown to us, and so for the rates to be known. */
 #define WARM_UP_SECONDS 3
@@ -19,7 +18,7 @@
 
 /* Exists only for an object that is being healed. */
 typedef struct Patient {
-	LIST_ENTRY(Patient) link;
+	struct Patient *next;
 	char *key;
 	char *namespace;
 	char *target; /* NULL for a StatefulSet, whose report is all its own */
@@ -33,7 +32,7 @@ typedef struct Patient {
 
 struct Healer {
 	HealerSetup setup;
-	LIST_HEAD(, Patient) patients;
+	Patient *patients;
 	HealRates rates;
 	time_t warm_at;
 	HealRun *run;
@@ -46,13 +45,16 @@ Healer *healer_new(const HealerSetup *setup)
 	Healer *healer = xcalloc(1, sizeof(*healer));
 
 	healer->setup = *setup;
-	LIST_INIT(&healer->patients);
 	return healer;
 }
 
-static void discharge(Patient *patient)
+static void discharge(Healer *healer, Patient *patient)
 {
-	LIST_REMOVE(patient, link);
+	Patient **link = &healer->patients;
+
+	while (*link != patient)
+		link = &(*link)->next;
+	*link = patient->next;
 	heal_memory_clear(&patient->memory);
 	heal_notes_clear(&patient->objections);
 	free(patient->key);
@@ -67,8 +69,8 @@ void healer_free(Healer *healer)
 	if (!healer)
 		return;
 	heal_run_cancel(healer->run);
-	while (!LIST_EMPTY(&healer->patients))
-		discharge(LIST_FIRST(&healer->patients));
+	while (healer->patients)
+		discharge(healer, healer->patients);
 	heal_rates_clear(&healer->rates);
 	free(healer);
 }
@@ -76,12 +78,12 @@ void healer_free(Healer *healer)
 /* Also forgets objects that have been deleted meanwhile. */
 static Patient *find_patient(Healer *healer, const char *key, time_t now)
 {
-	for (Patient *patient = LIST_FIRST(&healer->patients), *next; patient; patient = next) {
-		next = LIST_NEXT(patient, link);
+	for (Patient *patient = healer->patients, *next; patient; patient = next) {
+		next = patient->next;
 		if (text_equal(patient->key, key))
 			return patient;
 		if (patient != healer->running && now > patient->seen_at + FORGET_SECONDS)
-			discharge(patient);
+			discharge(healer, patient);
 	}
 	return NULL;
 }
@@ -180,7 +182,8 @@ static Patient *admit(Healer *healer, const Visit *visit)
 	patient->key = xstrdup(visit->key);
 	patient->namespace = xstrdup(json_text(visit->object, "metadata.namespace"));
 	patient->target = visit->target ? xstrdup(visit->target) : NULL;
-	LIST_INSERT_HEAD(&healer->patients, patient, link);
+	patient->next = healer->patients;
+	healer->patients = patient;
 	return patient;
 }
 
@@ -222,7 +225,7 @@ static void end_visit(Healer *healer, const Visit *visit, const HealPlan *plan)
 	if (!plan->requests && !plan->settled->child) {
 		if (patient && patient != healer->running && !patient->memory.synced_image &&
 		    !plan->waiting && visit->now >= patient->not_before)
-			discharge(patient);
+			discharge(healer, patient);
 		return;
 	}
 	patient = patient ? patient : admit(healer, visit);
