@@ -33,8 +33,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           resources: &guard-resources
-            requests: {cpu: 50m, memory: 64Mi}
-            limits: {cpu: 50m, memory: 64Mi}
+            requests: {cpu: 50m, memory: 32Mi}
+            limits: {cpu: 50m, memory: 32Mi}
           volumeMounts: &guard-mounts
             # The application's volumes, at the application's paths.
             - {name: tls, mountPath: /certs, readOnly: true}
