@@ -9,6 +9,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from support import binary, pki
+from support.manual import Page
 from support.secret_cases import CASES, GOOD, LEAF, MIDDLE, OTHER, ROOT, good, keystore, openssl, renewed
 from support.volume import as_bytes, write_files, write_volume
 
@@ -138,3 +139,8 @@ def test_the_agent_notices_dates_passing(tmp_path, start):
     now = datetime.now(timezone.utc)
     write_volume(tmp_path, pki.leaf(MIDDLE, not_before=-300, not_after=now + timedelta(seconds=3)).tls_files())
     start("agent", "--output", "json", "--secret", tmp_path).wait_for_codes("CertExpired")
+
+
+def test_the_manual(tmp_path):
+    with Page("docs/checks.md", tmp_path) as page:
+        assert "KeyMismatch" in page.run("Checks of secrets and volumes", findings=True)

@@ -75,16 +75,19 @@ def openssl(*args: str, **files: bytes) -> bytes:
 
 
 def keystore(password: str, *options: str, identity: pki.Identity = LEAF) -> bytes:
-    return openssl("pkcs12", "-export", "-in", "crt", "-inkey", "key", "-passout", f"pass:{password}", *options,
+    return openssl("pkcs12", "-export", "-in", "crt", "-inkey", "key", "-passout", f"pass:{password}",
+                   *options,
                    crt=identity.chain_pem, key=identity.key_pem)
 
 
 def truststore(password: str) -> bytes:
-    return openssl("pkcs12", "-export", "-nokeys", "-in", "crt", "-passout", f"pass:{password}", crt=ROOT.cert_pem)
+    return openssl("pkcs12", "-export", "-nokeys", "-in", "crt", "-passout", f"pass:{password}",
+                   crt=ROOT.cert_pem)
 
 
 def self_signed(*options: str) -> dict[str, bytes]:
-    certificate = openssl("req", "-x509", "-key", "key", "-subj", "/CN=db.example.test", "-days", "90", *options,
+    certificate = openssl("req", "-x509", "-key", "key", "-subj", "/CN=db.example.test", "-days", "90",
+                          *options,
                           key=LEAF.key_pem)
     return {"tls.crt": certificate, "tls.key": LEAF.key_pem}
 
@@ -154,6 +157,12 @@ case("keys of two pairs exchanged",
      "error KeyMismatch a.key: it belongs to b.crt")
 case("certbot's folder", lambda: {**pair(LEAF, "fullchain.pem", "privkey.pem"), "cert.pem": LEAF.cert_pem,
                                   "chain.pem": MIDDLE.cert_pem})
+case("Istio's names", lambda: {"cert-chain.pem": LEAF.chain_pem, "key.pem": OTHER.key_pem,
+                               "root-cert.pem": ROOT.cert_pem}, f"error KeyMismatch key.pem: {MISMATCH}")
+case("the issuers under the same name",
+     lambda: {"db.cer": LEAF.cert_pem, "db.pem": MIDDLE.cert_pem + ROOT.cert_pem, "db.key": LEAF.key_pem})
+case("empty files of no sure purpose", lambda: {"extra.pem": "", "app.env": ""},
+     unchecked=["app.env: empty", "extra.pem: no certificate or key"])
 case("cert-manager's extra outputs",
      lambda: {**rsa_leaf().tls_files(), "tls.key": rsa_leaf().encode_key(traditional=True),
               "tls-combined.pem": rsa_leaf().key_pem + rsa_leaf().chain_pem,
@@ -162,13 +171,15 @@ case("cert-manager's extra outputs",
      unchecked=["keystore.p12: its password is not", "truststore.p12: its password is not"],
      args="--profile opensearch --hostname db.example.test")
 case("cert-manager's extra outputs under MinIO",
-     lambda: {**GOOD, "tls-combined.pem": LEAF.key_pem + LEAF.chain_pem, "key.der": LEAF.encode_key(der=True)},
+     lambda: {**GOOD, "tls-combined.pem": LEAF.key_pem + LEAF.chain_pem,
+              "key.der": LEAF.encode_key(der=True)},
      args="--profile minio")
 
 
 def expired_with_copies() -> Files:
     old = pki.leaf(MIDDLE, not_before=-90, not_after=-1)
-    return {**old.tls_files(), "tls-combined.pem": old.key_pem + old.chain_pem, "key.der": old.encode_key(der=True),
+    return {**old.tls_files(), "tls-combined.pem": old.key_pem + old.chain_pem,
+            "key.der": old.encode_key(der=True),
             "keystore.p12": keystore("s3cret", identity=old), "keystore-password": "s3cret"}
 
 
@@ -176,21 +187,27 @@ case("an expired certificate and its copies", expired_with_copies, "error CertEx
 case("a mismatch and its copy",
      lambda: {**good(key=OTHER.key_pem), "tls-combined.pem": OTHER.key_pem + LEAF.chain_pem},
      f"error KeyMismatch tls.key: {MISMATCH}")
+case("a mismatch beside an unreadable copy",
+     lambda: {**good(key=OTHER.key_pem), "a.crt": LEAF.chain_pem, "a.key": LEAF.encode_key(password=b"x")},
+     f"error KeyMismatch tls.key: {MISMATCH}", unchecked=["a.key: encrypted"])
 case("a CA's own pair", lambda: {**GOOD, "ca.key": ROOT.key_pem}, args="--hostname db.example.test --peer")
 case("a CA's pair as tls.crt", lambda: ROOT.tls_files(), args="--hostname db.example.test --peer",
      unchecked=["db.example.test: no server certificate"])
 case("a CA's wrong key", lambda: {**GOOD, "ca.key": MIDDLE.key_pem}, f"error KeyMismatch ca.key: {MISMATCH}")
 case("SSH keys", lambda: {"ssh-privatekey": ssh_key(), "id_rsa": rsa_leaf().encode_key(traditional=True),
                           "known_hosts": "host ssh-ed25519 AAAA\n"}, unchecked=["id_rsa: no certificate"])
-case("JWT keys", lambda: {"private.pem": LEAF.key_pem, "public.pem": public_pem(LEAF), "jwt.key": OTHER.key_pem,
-                          "jwt.crt": public_pem(OTHER), "public.key": public_pem(LEAF)},
+case("JWT keys",
+     lambda: {"private.pem": LEAF.key_pem, "public.pem": public_pem(LEAF), "jwt.key": OTHER.key_pem,
+              "jwt.crt": public_pem(OTHER), "public.key": public_pem(LEAF)},
      unchecked=["jwt.key: no certificate", "private.pem: no certificate"])
-case("a signing key beside a peer's certificate", lambda: {"signing.key": OTHER.key_pem, "idp.crt": LEAF.cert_pem},
+case("a signing key beside a peer's certificate",
+     lambda: {"signing.key": OTHER.key_pem, "idp.crt": LEAF.cert_pem},
      unchecked=["signing.key: no certificate"])
 case("a service account", lambda: {"ca.crt": ROOT.cert_pem, "namespace": "db", "token": "eyJh.eyJp-_.c2ln"})
 case("a pair projected with a service account",
      lambda: {**good(ca=pki.ca("kubernetes").cert_pem), "namespace": "db", "token": "eyJh.eyJp.c2ln"})
-case("a CA bundle alone", lambda: {"ca.crt": ROOT.cert_pem + pki.ca("Gone", not_before=-9, not_after=-1).cert_pem})
+case("a CA bundle alone",
+     lambda: {"ca.crt": ROOT.cert_pem + pki.ca("Gone", not_before=-9, not_after=-1).cert_pem})
 case("hundreds of CAs",
      lambda: good(ca=b"".join(pki.ca(f"CA {i}").cert_pem for i in range(400)) + ROOT.cert_pem))
 case("configuration and binary data",
@@ -199,7 +216,8 @@ case("configuration and binary data",
               "secret.key": b"\x00\xff\n", "FIREBASE_KEY": LEAF.key_pem.replace(b"\n", b"\\n"),
               "APP_KEY_B64": base64.b64encode(LEAF.key_pem), "tls.csr": request(), "empty.conf": "",
               "dhparam.pem": "-----BEGIN DH PARAMETERS-----\nMAYCAQcCAQI=\n-----END DH PARAMETERS-----\n",
-              "pgp.key": "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nlQ\n=ab\n-----END PGP PRIVATE KEY BLOCK-----\n",
+              "pgp.key": "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nlQ\n=ab\n"
+                         "-----END PGP PRIVATE KEY BLOCK-----\n",
               "init.sh": "#!/bin/sh\nexport A=1\nif true; then :; fi\n"})
 case("backups", lambda: {**GOOD, "tls.key.bak": OTHER.key_pem, "old.crt": issued(not_after=-0.5)["tls.crt"]})
 case("the MinIO Operator's layout",
@@ -233,23 +251,29 @@ case("a reversed chain without its key", lambda: {"tls.crt": MIDDLE.cert_pem + L
 case("issuers in any order", lambda: good(crt=LEAF.cert_pem + ROOT.cert_pem + MIDDLE.cert_pem))
 case("a missing intermediate", lambda: good(crt=LEAF.cert_pem),
      'error ChainUntrusted tls.crt: its issuer "CN=Middle" is neither')
-case("a CA replaced", lambda: good(ca=pki.ca("Root").cert_pem), "error ChainUntrusted tls.crt: the CA was replaced")
+case("a CA replaced", lambda: good(ca=pki.ca("Root").cert_pem),
+     "error ChainUntrusted tls.crt: the CA was replaced")
 case("a CA replaced, with the old root in the chain",
      lambda: good(crt=LEAF.chain_pem + ROOT.cert_pem, ca=pki.ca("Root").cert_pem),
      "error ChainUntrusted tls.crt: the CA was replaced")
-case("an unrelated CA", lambda: good(ca=pki.ca("Else").cert_pem), "warning ChainUntrusted tls.crt: not in ca.crt")
+case("an unrelated CA", lambda: good(ca=pki.ca("Else").cert_pem),
+     "warning ChainUntrusted tls.crt: not in ca.crt")
 case("an issuer that is no CA", lambda: pki.leaf(OTHER, "below").tls_files(),
      "error ChainUntrusted tls.crt: not being a CA")
-case("a CA for clients", lambda: {**pair(LEAF, "tls.crt", "tls.key"), "client-ca.crt": pki.ca("Else").cert_pem})
-case("a client pair with the server's CA", lambda: {**issued(usages=["client"]), "ca.crt": pki.ca("Else").cert_pem})
+case("a CA for clients",
+     lambda: {**pair(LEAF, "tls.crt", "tls.key"), "client-ca.crt": pki.ca("Root").cert_pem})
+case("a client pair with the server's CA",
+     lambda: {**issued(usages=["client"]), "ca.crt": pki.ca("Else").cert_pem})
 case("no ca.crt", lambda: {"tls.crt": LEAF.cert_pem, "tls.key": LEAF.key_pem})
 case("an empty ca.crt", lambda: good(ca=b""))
 case("an intermediate as ca.crt", lambda: good(crt=LEAF.cert_pem, ca=MIDDLE.cert_pem))
 case("self-signed and its own CA", lambda: pki.leaf().tls_files())
 case("a CA renewed with the same key", lambda: good(ca=renewed(ROOT)))
 case("old and new CA together", lambda: good(ca=pki.ca("Root").cert_pem + ROOT.cert_pem))
-case("an expired CA before its renewal", lambda: good(ca=renewed(ROOT, not_before=-9, not_after=-1) + ROOT.cert_pem))
-case("a future CA before the present one", lambda: good(ca=renewed(ROOT, not_before=5, not_after=9000) + ROOT.cert_pem))
+case("an expired CA before its renewal",
+     lambda: good(ca=renewed(ROOT, not_before=-9, not_after=-1) + ROOT.cert_pem))
+case("a future CA before the present one",
+     lambda: good(ca=renewed(ROOT, not_before=5, not_after=9000) + ROOT.cert_pem))
 case("an expired root in the chain, renewed in ca.crt",
      lambda: good(crt=LEAF.chain_pem + renewed(ROOT, not_before=-9, not_after=-1)))
 case("an expired entry that no path needs",
@@ -262,7 +286,8 @@ case("a lone expired certificate", lambda: {"tls.crt": issued(not_before=-9, not
      "error CertExpired tls.crt: expired at")
 case("the root expired", lambda: good(ca=renewed(ROOT, not_before=-9, not_after=-1)),
      'error CertExpired ca.crt: the CA "CN=Root", which tls.crt needs, expired')
-case("the intermediate expired", lambda: good(crt=LEAF.cert_pem + renewed(MIDDLE, not_before=-9, not_after=-1)),
+case("the intermediate expired",
+     lambda: good(crt=LEAF.cert_pem + renewed(MIDDLE, not_before=-9, not_after=-1)),
      'error CertExpired tls.crt: the CA "CN=Middle"')
 case("one expired CA, two pairs",
      lambda: {**good(ca=renewed(ROOT, not_before=-9, not_after=-1)), **pair(OTHER, "b.crt", "b.key")},
@@ -272,14 +297,18 @@ case("the root ends before its leaf", lambda: good(ca=renewed(ROOT, not_before=-
 case("at cert-manager's time of renewal", lambda: issued(not_before=-61, not_after=29))
 case("at MinIO's time of renewal", lambda: issued(not_before=-81, not_after=19))
 case("just before the last tenth", lambda: issued(not_before=-89.9, not_after=10.1))
-case("in the last tenth", lambda: issued(not_before=-90.1, not_after=9.9), "warning CertExpiring tls.crt: overdue")
+case("in the last tenth", lambda: issued(not_before=-90.1, not_after=9.9),
+     "warning CertExpiring tls.crt: overdue")
 case("a day's certificate at noon", lambda: issued(not_before=-0.5, not_after=0.5))
 case("ten years, 31 days left", lambda: issued(not_before=-3650, not_after=31))
-case("ten years, 29 days left", lambda: issued(not_before=-3650, not_after=29), "warning CertExpiring tls.crt: overdue")
-case("an earlier warning on request", lambda: issued(not_after=50), "warning CertExpiring tls.crt: expires at",
+case("ten years, 29 days left", lambda: issued(not_before=-3650, not_after=29),
+     "warning CertExpiring tls.crt: overdue")
+case("an earlier warning on request", lambda: issued(not_after=50),
+     "warning CertExpiring tls.crt: expires at",
      args="--warn-before 60d")
 case("not yet valid", lambda: issued(not_before=2), "error CertNotYetValid tls.crt: is not valid before")
-case("a second of skew", lambda: issued(not_before=NOW + timedelta(seconds=1)), args=f"--now {NOW.isoformat()}")
+case("a second of skew", lambda: issued(not_before=NOW + timedelta(seconds=1)),
+     args=f"--now {NOW.isoformat()}")
 
 # Names and usage
 
@@ -288,9 +317,11 @@ for sans, host in [(["*.db.svc"], "a.db.svc"), (["*.minio"], "a_b.minio"), (["DB
                    (["t-{0...3}.hl.svc", "*.", "*.hl.svc"], "t-0.hl.svc")]:
     case(f"{sans} covers {host}", lambda s=sans: issued(sans=s), args=f"--hostname {host}")
 for sans, host, words in [(["*.db.svc"], "a.b.db.svc", "exactly one label, so *.db.svc does not match"),
-                          (["*.db.svc"], "db.svc", "exactly one label"), (["a.test"], "b.test", "it covers a.test"),
+                          (["*.db.svc"], "db.svc", "exactly one label"),
+                          (["a.test"], "b.test", "it covers a.test"),
                           (["a.test"], "db.example.test", "it does not cover db.example.test"),
-                          (["10.0.0.1"], "10.0.0.2", "it covers 10.0.0.1"), (["*.0.0.1"], "10.0.0.1", "not cover")]:
+                          (["10.0.0.1"], "10.0.0.2", "it covers 10.0.0.1"),
+                          (["*.0.0.1"], "10.0.0.1", "not cover")]:
     case(f"{sans} misses {host}", lambda s=sans: issued(sans=s), f"error HostnameNotCovered tls.crt: {words}",
          args=f"--hostname {host}")
 case("an address as a DNS name", lambda: self_signed("-addext", "subjectAltName=DNS:10.0.0.1"),
@@ -307,14 +338,17 @@ for profile, verdict in [("generic", ["warning"]), ("go", ["error"]), ("kafka", 
 case("a pair for each name", lambda: {**GOOD, **pair(OTHER, "b.crt", "b.key")},
      args="--hostname db.example.test --hostname other.example.test")
 case("a client pair beside the server's",
-     lambda: {**issued(usages=["server"]), **pair(pki.leaf(MIDDLE, "app", usages=["client"]), "a.crt", "a.key")},
+     lambda: {**issued(usages=["server"]),
+              **pair(pki.leaf(MIDDLE, "app", usages=["client"]), "a.crt", "a.key")},
      args="--hostname db.example.test --peer")
 case("only a client pair", lambda: pki.leaf(MIDDLE, "app", usages=["client"]).tls_files(),
      unchecked=["db.example.test: no server certificate"], args="--hostname db.example.test")
 case("server-only", lambda: issued(usages=["server"]), args="--hostname db.example.test")
-case("server-only between peers", lambda: issued(usages=["server"]), "error UsageMissing tls.crt: lacks clientAuth",
+case("server-only between peers", lambda: issued(usages=["server"]),
+     "error UsageMissing tls.crt: lacks clientAuth",
      args="--peer")
-case("client-only as a server", lambda: issued(usages=["client"]), "error UsageMissing tls.crt: lacks serverAuth",
+case("client-only as a server", lambda: issued(usages=["client"]),
+     "error UsageMissing tls.crt: lacks serverAuth",
      args="--hostname db.example.test --peer")
 case("no extended key usage", lambda: issued(usages=[]), args="--peer --hostname db.example.test")
 
@@ -345,19 +379,25 @@ for words, damage in DAMAGES.items():
     for part in ("crt", "key"):
         case(f"tls.{part}: {words}", lambda p=part, d=damage: good(**{p: d(GOOD[f"tls.{p}"])}),
              f"error PemMalformed tls.{part}: {words}")
-case("every file encoded twice", lambda: each(base64.b64encode), "error PemMalformed ca.crt: likewise tls.crt, tls.key")
+case("every file encoded twice", lambda: each(base64.b64encode),
+     "error PemMalformed ca.crt: likewise tls.crt, tls.key")
 case("both files empty", lambda: each(lambda pem: b""), "error PemMalformed tls.crt: empty; likewise tls.key")
 case("two markers on one line", lambda: good(crt=LEAF.cert_pem.rstrip() + MIDDLE.cert_pem),
      "error PemMalformed tls.crt: two markers are on one line")
-case("the intermediate cut short", lambda: good(crt=LEAF.chain_pem[:-60]), "warning PemMalformed tls.crt: cut short")
+case("the intermediate cut short", lambda: good(crt=LEAF.chain_pem[:-60]),
+     "warning PemMalformed tls.crt: cut short")
 case("a damaged ca.crt", lambda: good(ca=ROOT.cert_pem[:-60]), "error PemMalformed ca.crt: cut short")
 case("swapped", lambda: good(crt=LEAF.key_pem, key=LEAF.chain_pem), "error PemMalformed tls.crt: are swapped")
-case("the key twice", lambda: good(crt=LEAF.key_pem), "error PemMalformed tls.crt: a private key and no certificate")
-case("the certificate twice", lambda: good(key=LEAF.chain_pem), "error PemMalformed tls.key: and no private key")
+case("the key twice", lambda: good(crt=LEAF.key_pem),
+     "error PemMalformed tls.crt: a private key and no certificate")
+case("the certificate twice", lambda: good(key=LEAF.chain_pem),
+     "error PemMalformed tls.key: and no private key")
 case("a CSR", lambda: good(crt=request()), "error PemMalformed tls.crt: (CSR)")
-case("a public key as the key", lambda: good(key=public_pem(LEAF)), "error PemMalformed tls.key: bare public key")
+case("a public key as the key", lambda: good(key=public_pem(LEAF)),
+     "error PemMalformed tls.key: bare public key")
 case("an OpenSSH key as the key", lambda: good(key=ssh_key()), "error PemMalformed tls.key: OpenSSH")
-case("DER as tls.crt", lambda: {"tls.crt": der(LEAF), "tls.key": LEAF.key_pem}, "error PemMalformed tls.crt: DER")
+case("DER as tls.crt", lambda: {"tls.crt": der(LEAF), "tls.key": LEAF.key_pem},
+     "error PemMalformed tls.crt: DER")
 case("DER under its own name", lambda: {"tls.cer": der(LEAF), "tls-key.der": LEAF.encode_key(der=True)})
 case("damage hides the names", lambda: good(crt=b""), "error PemMalformed tls.crt: empty",
      unchecked=["db: cannot be read"], args="--hostname db")
@@ -380,13 +420,17 @@ for name, change in HARMLESS.items():
 case("a keystore and its password", lambda: {"keystore.p12": keystore("s3cret"), "password": "s3cret"},
      args="--hostname db.example.test")
 case("a 3DES keystore",
-     lambda: {"a.pfx": keystore("pä$s", "-certpbe", "PBE-SHA1-3DES", "-macalg", "sha1"), "a.password": "pä$s"},
+     lambda: {"a.pfx": keystore("pä$s", "-certpbe", "PBE-SHA1-3DES", "-macalg", "sha1"),
+              "a.password": "pä$s"},
      "error HostnameNotCovered a.pfx: not cover x", args="--hostname x")
-for file in ("password", "keystore.password", "keystorePassword", "KEYSTORE_PASS", "storepass", "p12-password.txt"):
-    case(f"a keystore that {file} no longer opens", lambda f=file: {"keystore.p12": keystore("old"), f: "new"},
+for file in ("password", "keystore.password", "keystorePassword", "KEYSTORE_PASS", "storepass",
+             "p12-password.txt"):
+    case(f"a keystore that {file} no longer opens",
+         lambda f=file: {"keystore.p12": keystore("changeit"), f: "new"},
          f"error KeystoreUnreadable keystore.p12: the password in {file} does not")
 case("each store has its own password",
-     lambda: {"user.p12": keystore("one"), "user.password": "one", "ca.p12": truststore("two"), "ca.password": "two",
+     lambda: {"user.p12": keystore("one"), "user.password": "one", "ca.p12": truststore("two"),
+              "ca.password": "two",
               "password": "three"})
 case("a truststore's wrong password", lambda: {"truststore.p12": truststore("a"), "truststore-password": "b"},
      "error KeystoreUnreadable truststore.p12: does not open")
@@ -404,8 +448,10 @@ case("a keystore encoded twice", lambda: {"keystore.p12": base64.b64encode(keyst
      "error KeystoreUnreadable keystore.p12: base64")
 case("JKS", lambda: {"keystore.jks": b"\xfe\xed\xfe\xed\0\0\0\2" + os.urandom(99), "password": "a"},
      unchecked=["keystore.jks: JKS"])
-case("RC2", lambda: {"keystore.p12": keystore("a", "-legacy"), "password": "a"}, unchecked=["keystore.p12: RC2"])
-case("millions of rounds", lambda: {"a.p12": with_costly_mac(keystore("a", "-iter", "100000")), "password": "a"},
+case("RC2", lambda: {"keystore.p12": keystore("a", "-legacy"), "password": "a"},
+     unchecked=["keystore.p12: RC2"])
+case("millions of rounds",
+     lambda: {"a.p12": with_costly_mac(keystore("a", "-iter", "100000")), "password": "a"},
      unchecked=["a.p12: too many rounds"])
 
 # Profiles; tests/cli/test_profiles.py has those of MinIO and PostgreSQL
@@ -415,7 +461,8 @@ case("Go and a byte-order mark", lambda: good(crt=BOM + LEAF.chain_pem),
 case("Go and a mark before a comment", lambda: good(crt=BOM + b"# x\n" + LEAF.chain_pem), args="--profile go")
 case("Go and a marked CA", lambda: good(ca=BOM + ROOT.cert_pem), "error PemMalformed ca.crt: byte-order mark",
      args="--profile go")
-case("Go and a negative serial", lambda: self_signed("-set_serial", "-5"), "error PemMalformed tls.crt: negative",
+case("Go and a negative serial", lambda: self_signed("-set_serial", "-5"),
+     "error PemMalformed tls.crt: negative",
      args="--profile go")
 case("Go and secp256k1", lambda: issued(key=ec.generate_private_key(ec.SECP256K1())),
      "error KeyFormatRejected tls.key: another type", args="--profile go")
@@ -423,29 +470,36 @@ case("Ed448", lambda: issued(key=ed448.Ed448PrivateKey.generate()))
 case("OpenSearch and PKCS#8", lambda: GOOD, args="--profile opensearch")
 case("OpenSearch and SEC1", lambda: good(key=LEAF.encode_key(traditional=True)),
      "error KeyFormatRejected tls.key: only PKCS#8", args="--profile opensearch")
-case("MinIO and half a pair", lambda: {"private.key": LEAF.key_pem}, "error CredentialMissing private.key: public.crt",
+case("MinIO and half a pair", lambda: {"private.key": LEAF.key_pem},
+     "error CredentialMissing private.key: public.crt",
      unchecked=["private.key: no certificate"], args="--profile minio")
 
 # Credentials
 
-for file in ("password", "secretKey", "access_key", "USERNAME", "token", "db-password.txt", "AWS_SECRET_ACCESS_KEY"):
+for file in ("password", "secretKey", "access_key", "USERNAME", "token", "db-password.txt",
+             "AWS_SECRET_ACCESS_KEY"):
     case(f"an empty {file}", lambda f=file: {f: ""}, f"error CredentialEmpty {file}: is empty")
 case("only a newline", lambda: {"password": "\n"}, "error CredentialEmpty password: but for white space")
 for value, words in [("pw\n", "newline"), ("pw\r\n", "Windows"), ("pw ", "a space"), ("pw\u00a0", "a space"),
                      (" pw", "starts with white"), ("\ufeffpw", "byte-order mark")]:
-    case(f"password {value!r}", lambda v=value: {"password": v}, f"warning CredentialWhitespace password: {words}")
+    case(f"password {value!r}", lambda v=value: {"password": v},
+         f"warning CredentialWhitespace password: {words}")
 case("a UTF-16 password", lambda: {"password": "pw\r\n".encode("utf-16")},
      "error CredentialWhitespace password: UTF-16")
 for value in ("<path:kv/db#password>", "${DB_PASSWORD}", "${X}\n", "$(PW)", "ENC[AES256_GCM,data:x,type:str]",
               "{{ .Values.password }}", "<your-password>", "<no value>"):
-    case(f"password {value!r}", lambda v=value: {"password": v}, "error CredentialPlaceholder password: the value is")
+    case(f"password {value!r}", lambda v=value: {"password": v},
+         "error CredentialPlaceholder password: the value is")
 for value in ("changeme", "CHANGE_ME"):
-    case(f"password {value}", lambda v=value: {"password": v}, "warning CredentialPlaceholder password: stock word")
-for value in ("cGFzc3dvcmQ=", "pa$$word", "$ecret", "a${b}", "${a}b}", "<x9$Lq>", "<", "a", "password", "two words",
+    case(f"password {value}", lambda v=value: {"password": v},
+         "warning CredentialPlaceholder password: stock word")
+for value in ("cGFzc3dvcmQ=", "pa$$word", "$ecret", "a${b}", "${a}b}", "<x9$Lq>", "<", "a", "password",
+              "two words",
               "changeme2", "first\nsecond\n", '{"a": 1}\n'):
     case(f"password {value!r}", lambda v=value: {"password": v})
-case("named almost like credentials", lambda: {"bypass": "", "htpasswd": "a:b\n", "passwd": "a:b\n", "users": "",
-                                               "AWS_SESSION_TOKEN": "", "password-policy": "\n"})
+case("named almost like credentials",
+     lambda: {"bypass": "", "htpasswd": "a:b\n", "passwd": "a:b\n", "users": "",
+              "AWS_SESSION_TOKEN": "", "password-policy": "\n"})
 case("short under the generic profile", lambda: {"accesskey": "a", "secretkey": "b"})
 case("short for MinIO", lambda: {"accesskey": "abc", "secretkey": "1234567"},
      "error CredentialTooShort secretkey: 8 bytes", args="--profile minio")
@@ -464,32 +518,42 @@ def config(name: str, text: str, *findings: str) -> None:
          *[finding.replace(": ", " config.env: ", 1) for finding in findings])
 
 
-config("sound", "# root\n\n" + USER + PASSWORD + 'export A=x\nexport B="a\\"b # c"\nexport C=""\nexport D=a#b')
+config("sound",
+       "# root\n\n" + USER + PASSWORD + 'export A=x\nexport B="a\\"b # c"\nexport C=""\nexport D=a#b')
 config("CRLF", (USER + PASSWORD).replace("\n", "\r\n"))
 config("the older names", "export MINIO_ACCESS_KEY=abc\nexport MINIO_SECRET_KEY=12345678\n")
 config("a mark before a comment", "\ufeff# root\n" + USER + PASSWORD)
-for line, words in [("export A='x'", "has single quotes"), ("A=x", "does not start with"), ("export\tA=x", "does not start with"),
-                    ("export A = x", "has a space beside"), ('export A= "x"', "has a space beside"),
-                    ('export A="x" # c', "has a comment"), ("export A=x # c", "has a comment"),
-                    ('export A="pa""', "has a quote at one end"), ('export A="x', "opens a quote"), ("export A", "has no '='"),
-                    ("export A=\u201cx\u201d", "has typographic"), ("export =x", "has no valid name")]:
+for line, words in {
+    "export A='x'": "has single quotes", "A=x": "does not start with", "export\tA=x": "does not start with",
+    "export A = x": "has a space beside", 'export A= "x"': "has a space beside",
+    'export A="x" # c': "has a comment", "export A=x # c": "has a comment",
+    'export A="pa""': "has a quote at one end", 'export A="x': "opens a quote", "export A": "has no '='",
+    "export A=\u201cx\u201d": "has typographic", "export =x": "has no valid name",
+}.items():
     config(line, USER + PASSWORD + line, f"warning EnvFileAmbiguous: line 3 {words}")
-config("a byte-order mark", "\ufeff" + USER + PASSWORD, "error EnvFileAmbiguous: line 1 starts with a byte-order mark")
-config("no export at all", (USER + PASSWORD).replace("export ", ""), "error EnvFileAmbiguous: likewise line 2")
-config("a quoted password", USER + "export MINIO_ROOT_PASSWORD='x'", "error EnvFileAmbiguous: line 2 has single")
+config("a byte-order mark", "\ufeff" + USER + PASSWORD,
+       "error EnvFileAmbiguous: line 1 starts with a byte-order mark")
+config("no export at all", (USER + PASSWORD).replace("export ", ""),
+       "error EnvFileAmbiguous: likewise line 2")
+config("a quoted password", USER + "export MINIO_ROOT_PASSWORD='x'",
+       "error EnvFileAmbiguous: line 2 has single")
 config("set twice", USER + PASSWORD + "export A=1\nexport A=2", "warning EnvFileAmbiguous: line 3 is dropped")
 config("a huge line", USER + PASSWORD + "export A=" + "x" * 65536, "error EnvFileAmbiguous: line 3 is 64 KiB")
 config("no password", USER, "error CredentialMissing: not MINIO_ROOT_PASSWORD")
-config("a mixed pair", USER + "export MINIO_SECRET_KEY=12345678", "error CredentialMissing: not MINIO_ROOT_PASSWORD")
+config("a mixed pair", USER + "export MINIO_SECRET_KEY=12345678",
+       "error CredentialMissing: not MINIO_ROOT_PASSWORD")
 config("no credentials", "export MINIO_BROWSER=on", "error CredentialMissing: neither")
-config("an empty password", USER + 'export MINIO_ROOT_PASSWORD=""', "error CredentialEmpty: on line 2 is empty")
+config("an empty password", USER + 'export MINIO_ROOT_PASSWORD=""',
+       "error CredentialEmpty: on line 2 is empty")
 config("a short password", USER + "export MINIO_ROOT_PASSWORD=1234567", "error CredentialTooShort: 8 bytes")
 config("a short user", "export MINIO_ROOT_USER=ab\n" + PASSWORD, "error CredentialTooShort: 3 bytes")
-config("a variable", USER + "export MINIO_ROOT_PASSWORD=${PW}", "error CredentialPlaceholder: not substituted")
+config("a variable", USER + "export MINIO_ROOT_PASSWORD=${PW}",
+       "error CredentialPlaceholder: not substituted")
 case("config.env: UTF-16", lambda: {"config.env": (USER + PASSWORD).encode("utf-16")},
      "error EnvFileAmbiguous config.env: UTF-16")
 case("an ordinary env file",
-     lambda: {"app.env": "set -a\nA='x y' # c\nB=\"two\nLINES: here\"\nexport A\nDB_PASSWORD=${PW}\nA=$A:b\n"})
+     lambda: {"app.env": "set -a\nA='x y' # c\nB=\"two\nLINES: here\"\n"
+                         "export A\nDB_PASSWORD=${PW}\nA=$A:b\n"})
 case("an env file written as YAML", lambda: {".env": "A=1\nDB_HOST: db\n"},
      "warning EnvFileAmbiguous .env: line 2 has no '='")
 case("an env file with a placeholder", lambda: {"vars": "export DB_PASSWORD=<path:kv#pw>\n"},

@@ -114,7 +114,10 @@ static const Material *namesake_of_issuer(const Chain *chain, const X509 *x509)
 	for (size_t i = 0; i < chain->inventory->count; i++) {
 		const Material *material = &chain->inventory->materials[i];
 
-		for (size_t j = 0; trusts(chain->pair, material) && j < material->pem.certificate_count; j++)
+		if (!trusts(chain->pair, material) ||
+		    (name_has_word(material->file->name, "client clients") && !pair_is_client(chain->pair)))
+			continue;
+		for (size_t j = 0; j < material->pem.certificate_count; j++)
 			if (certificate_is_named(&material->pem.certificates[j], X509_get_issuer_name(x509)))
 				return material;
 	}

@@ -97,7 +97,10 @@ static bool holds_variables(const Inventory *inventory, const BundleFile *file)
 {
 	SCOPED(Buffer) narrow = {0};
 	Span text = span_of(&file->content);
-	bool alone = !inventory->bundle->origin && !inventory->count && !name_credential(file->name);
+	bool alone = !inventory->bundle->origin && !name_credential(file->name);
+
+	for (size_t i = 0; alone && i < inventory->count; i++)
+		alone = inventory->materials[i].file != file;
 
 	if (span_is_utf16(text)) {
 		span_narrow(text, &narrow);

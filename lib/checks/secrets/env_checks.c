@@ -307,6 +307,8 @@ void check_env_file(const char *subject, const char *bytes, size_t size, const P
 			judge_value(&review, &review.variables[i], 0);
 	if (minio)
 		judge_root_credentials(&review);
+	else if (!span_trim(content).size)
+		findings_add_unchecked(findings, subject, "it is empty");
 	if (review.variable_count >= MAX_VARIABLES)
 		findings_add_unchecked(findings, subject, "the values after the first %d variables",
 		                       MAX_VARIABLES);

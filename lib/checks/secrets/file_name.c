@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define PART_WORDS "crt cert cer certificate fullchain public key privkey privatekey private pem der"
+
 const char *name_base(const char *path)
 {
 	const char *slash = strrchr(path, '/');
@@ -90,8 +92,8 @@ Role name_role(const char *path)
 
 char *name_stem(const char *path)
 {
-	return name_without(
-		path, "crt cert cer certificate fullchain public key privkey privatekey private pem der");
+	/* cert-chain.pem starts with the certificate; chain.pem holds only its issuers. */
+	return name_without(path, name_has_word(path, "cert certificate") ? PART_WORDS " chain" : PART_WORDS);
 }
 
 bool name_is_authority(const char *path)

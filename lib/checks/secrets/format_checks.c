@@ -247,6 +247,13 @@ static void check_keystore(const Material *store, Findings *findings)
 		             "the password in %s does not open it", name_base(store->password->name));
 }
 
+/* Not a fault, since such files have other uses, but nothing in it has passed a check either. */
+static bool promises_more(const Inventory *inventory, const Material *material)
+{
+	return pem_is_blank(&material->pem) && !material->store && !material->file->error &&
+	       (material->role == ROLE_PEM || !inventory->bundle->origin);
+}
+
 void check_formats(const Inventory *inventory, const SecretRules *rules, Findings *findings)
 {
 	for (size_t i = 0; i < inventory->count; i++) {
@@ -255,6 +262,8 @@ void check_formats(const Inventory *inventory, const SecretRules *rules, Finding
 		check_keystore(material, findings);
 		if (material->fault)
 			check_damage(inventory, material, rules->profile, findings);
+		else if (promises_more(inventory, material))
+			findings_add_unchecked(findings, material->subject, "it holds no certificate or key");
 		else if (material->authority && material->pem.certificate_count && !material->paired)
 			check_refusals(material, IN_AUTHORITY, material->pem.traits, rules->profile,
 			               findings);

@@ -101,7 +101,8 @@ static KeystoreResult try_others(Inventory *inventory, Material *store, PKCS12 *
 		if (file != store->password && same_folder(file, store->file) && tries++ < 4)
 			result = try_file(inventory, store, keystore, file);
 	}
-	for (size_t i = 0; i < COUNT_OF(defaults) && result == KEYSTORE_WRONG_PASSWORD; i++)
+	for (size_t i = 0; i < COUNT_OF(defaults) && !store->password && result == KEYSTORE_WRONG_PASSWORD;
+	     i++)
 		result = try_value(inventory, store, keystore, (Span){defaults[i], strlen(defaults[i])});
 	return result;
 }

@@ -39,9 +39,11 @@ static Certificate *likely_leaf(const Material *chain)
 	return count_leaves(chain, &leaf) == 1 ? leaf : &chain->pem.certificates[0];
 }
 
-static bool same_key(const Material *a, const Material *b)
+/* A pair whose key can be compared is never hidden behind one whose key cannot. */
+static bool adds_no_key(const Material *earlier, const Material *later)
 {
-	return !a || !b || !a->key || !b->key || EVP_PKEY_eq(a->key, b->key) == 1;
+	return !later || !later->key ||
+	       (earlier && earlier->key && EVP_PKEY_eq(earlier->key, later->key) == 1);
 }
 
 static void add_pair(Inventory *inventory, Pair pair)
@@ -49,7 +51,8 @@ static void add_pair(Inventory *inventory, Pair pair)
 	for (size_t i = 0; i < inventory->pair_count && !pair.copy; i++) {
 		const Pair *earlier = &inventory->pairs[i];
 
-		pair.copy = certificate_equal(earlier->leaf, pair.leaf) && same_key(earlier->key, pair.key) &&
+		pair.copy = certificate_equal(earlier->leaf, pair.leaf) &&
+		            adds_no_key(earlier->key, pair.key) &&
 		            (!pair.key || same_folder(earlier->chain->file, pair.chain->file));
 	}
 	pair.chain->paired = true;
@@ -90,25 +93,30 @@ static Material *chain_matching(const Inventory *inventory, const Material *key)
 	return found;
 }
 
-static void pair_by_name(Inventory *inventory, Material *key, bool matching)
+static Material *named_chain(const Inventory *inventory, const Material *key)
 {
-	Material *chain = key->role == ROLE_KEY ? material_partner(inventory, key) : NULL;
+	bool named = key->role == ROLE_KEY && key->fault != DAMAGE_CERTIFICATE_FOR_KEY;
+	Material *chain = named ? material_partner(inventory, key) : NULL;
 
-	if (!chain || !is_chain(chain) || key->fault == DAMAGE_CERTIFICATE_FOR_KEY)
-		return;
-	if (matching ? material_certificate_for(chain, key->key) != NULL
-	             : !chain->paired && (*key->stem || !chain_matching(inventory, key)))
-		join(inventory, chain, key, MATCH_NO);
+	return chain && is_chain(chain) ? chain : NULL;
 }
 
 static void pair_matching_names(Inventory *inventory, Material *key)
 {
-	pair_by_name(inventory, key, true);
+	Material *chain = named_chain(inventory, key);
+
+	if (chain && material_certificate_for(chain, key->key))
+		join(inventory, chain, key, MATCH_NO);
 }
 
 static void pair_other_names(Inventory *inventory, Material *key)
 {
-	pair_by_name(inventory, key, false);
+	Material *chain = named_chain(inventory, key);
+	const Material *fitting = chain ? chain_matching(inventory, key) : NULL;
+
+	/* A bare key.pem may go with any certificate, and NAME.key with any of that name. */
+	if (chain && !chain->paired && !(fitting && (!*key->stem || text_equal(fitting->stem, key->stem))))
+		join(inventory, chain, key, MATCH_NO);
 }
 
 static void pair_combined(Inventory *inventory, Material *key)

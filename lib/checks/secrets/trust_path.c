@@ -96,8 +96,9 @@ static bool is_anchor(const Search *search, const Certificate *certificate)
 {
 	for (size_t i = 0; i < search->inventory->count; i++) {
 		const Material *material = &search->inventory->materials[i];
+		size_t count = trusts(search->pair, material) ? material->pem.certificate_count : 0;
 
-		for (size_t j = 0; trusts(search->pair, material) && j < material->pem.certificate_count; j++)
+		for (size_t j = 0; j < count; j++)
 			if (certificate_equal(&material->pem.certificates[j], certificate))
 				return true;
 	}
