@@ -1,5 +1,6 @@
 #include "help.h"
 #include "options.h"
+#include "relro.h"
 #include "suggest.h"
 #include "tenantguard/output.h"
 #include "tenantguard/text.h"
@@ -63,6 +64,7 @@ int main(int count, char **arguments)
 {
 	const char *first = count > 1 ? arguments[1] : NULL;
 
+	protect_relocated_data();
 	signal(SIGPIPE, SIG_IGN);
 	json_init();
 

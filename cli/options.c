@@ -125,18 +125,36 @@ static int store(const Option *option, const char *value, void *field, Error *er
 	return 0;
 }
 
-/* As a variable or a preset gives it: a list's items are separated by commas. */
-static int store_joined(const Option *option, const char *value, void *field, Error *err)
+/* With a `lenient` log, a bad value is skipped with a warning there. Returns whether it was stored. */
+static int store_or_skip(const Option *option, const char *value, void *field, const Log *lenient, Error *err)
+{
+	if (store(option, value, field, err) == 0)
+		return 1;
+	if (!lenient)
+		return -1;
+	AUTO(char) variable = option_variable(option);
+	log_warning(lenient, "%s: %s; going on without it", variable, err->text);
+	return 0;
+}
+
+/* As a variable or a preset gives it: a list's items are separated by commas. Returns how many were stored.
+ */
+static int store_joined(const Option *option, const char *value, void *field, const Log *lenient, Error *err)
 {
 	SCOPED(StringList) items = {0};
+	int stored = 0;
 
 	if (option->kind != OPTION_LIST)
-		return store(option, value, field, err);
+		return store_or_skip(option, value, field, lenient, err);
 	string_list_split(&items, value, ",\n");
-	for (size_t i = 0; i < items.count; i++)
-		if (store(option, items.items[i], field, err) < 0)
+	for (size_t i = 0; i < items.count; i++) {
+		int result = store_or_skip(option, items.items[i], field, lenient, err);
+
+		if (result < 0)
 			return -1;
-	return 0;
+		stored += result;
+	}
+	return stored;
 }
 
 int option_check_value(const Option *option, const char *value, Error *err)
@@ -145,11 +163,11 @@ int option_check_value(const Option *option, const char *value, Error *err)
 		StringList list;
 		int64_t number;
 	} scratch = {0};
-	int result = store_joined(option, value, &scratch, err);
+	int result = store_joined(option, value, &scratch, NULL, err);
 
 	if (option->kind == OPTION_LIST)
 		string_list_clear(&scratch.list);
-	return result;
+	return result < 0 ? -1 : 0;
 }
 
 /* Also finds the value written with the name: --name=VALUE, -nVALUE or -n=VALUE. */
@@ -213,16 +231,20 @@ static int read_arguments(const OptionSlots *slots, char *const *arguments, Pars
 static int fill_unset(const OptionSlot *slot, ParsedCommand *parsed, Error *err)
 {
 	const Option *option = slot->option;
+	void *field = slot_field(slot, parsed);
 	AUTO(char) variable = option_variable(option);
 	const char *value = option == &help_option ? NULL : getenv(variable);
+	/* Set on injected containers, so that a value from a newer webhook cannot stop an older agent's pod.
+	 */
+	const Log *lenient =
+		text_equal(getenv("TENANTGUARD_LENIENT"), "true") ? &parsed->invocation.log : NULL;
+	int stored = value && *value ? store_joined(option, value, field, lenient, err) : 0;
 
-	if (!value || !*value)
-		value = option->preset;
-	if (!value && option->required)
-		return fail(err, EINVAL, "--%s is required", option->name);
-	if (value && store_joined(option, value, slot_field(slot, parsed), err) < 0)
+	if (stored == 0 && option->preset)
+		stored = store_joined(option, option->preset, field, NULL, err);
+	if (stored < 0)
 		return fail_within(err, "%s", variable);
-	return 0;
+	return stored == 0 && option->required ? fail(err, EINVAL, "--%s is required", option->name) : 0;
 }
 
 int command_parse(const Command *command, char *const *arguments, ParsedCommand *parsed, Error *err)

@@ -38,6 +38,8 @@ DEFINE_AUTO(HttpServer, http_server_free)
 /* A server context from PEM text: the leaf, then its chain. Fails when the key does not match. */
 int tls_server_context(const char *certificates, const char *key, SSL_CTX **out, Error *err);
 
+/* The client's IP address; "" once it has left. */
+const char *exchange_peer(const HttpExchange *exchange);
 /* Still percent-encoded. */
 const char *exchange_path(const HttpExchange *exchange);
 /* NULL when absent. */

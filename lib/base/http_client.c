@@ -1,7 +1,7 @@
 #include "tenantguard/http_client.h"
 
 #include "curl_loop.h"
-#include "name_lookup.h"
+#include "tenantguard/name_lookup.h"
 #include "tenantguard/text.h"
 
 #include <arpa/inet.h>

@@ -160,6 +160,17 @@ void http_server_free(HttpServer *server)
 	free(server);
 }
 
+const char *exchange_peer(const HttpExchange *exchange)
+{
+	struct evhttp_connection *connection = evhttp_request_get_connection(exchange->request);
+	char *address = NULL;
+	ev_uint16_t port;
+
+	if (connection)
+		evhttp_connection_get_peer(connection, &address, &port);
+	return address ? address : "";
+}
+
 const char *exchange_path(const HttpExchange *exchange)
 {
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(exchange->request));

@@ -1,6 +1,6 @@
 #include "tenantguard/served_probe.h"
 
-#include "../base/name_lookup.h"
+#include "tenantguard/name_lookup.h"
 #include "tenantguard/string_list.h"
 #include "tenantguard/text.h"
 

@@ -10,6 +10,7 @@ typedef struct Lookup Lookup;
 typedef void LookupDone(void *arg, const char *addresses, const Error *error);
 
 Resolver *resolver_new(Loop *loop);
+/* Not from within a callback. */
 void resolver_free(Resolver *resolver);
 
 /* May call `done` at once, and then returns NULL. */
