@@ -92,9 +92,9 @@ const Command controller_command = {
 	.name = "controller",
 	.summary = "Watch a cluster's StatefulSets and publish what is wrong",
 	.description = "Runs in the cluster, usually from the Helm chart. It checks every StatefulSet, takes "
-                       "the reports of "
+		       "the reports of "
 		       "their agents, and publishes a GuardReport for each, Events and Prometheus metrics. "
-                       "It changes no "
+		       "It changes no "
 		       "workload unless a remedy is allowed.",
 	.examples = "# The whole cluster, and a Secret that no agent sees\n"
 		    "tenantguard controller --secret minio-operator/sts-tls\n"

@@ -8,7 +8,7 @@
 typedef struct {
 	TableEntry entry; /* NAMESPACE/NAME, with an empty namespace for what has none */
 	char *packed;
-	uint8_t round;
+	uint32_t round;
 } Copy;
 
 static char *key_of(const cJSON *object)

@@ -38,7 +38,7 @@ struct Feed {
 	KubeWatch *watch;
 	FeedState state;
 	bool ever_listed;
-	uint8_t round;
+	uint32_t round;
 	Millis failing_since;
 	char *failure; /* the first of a run, so that it reads the same throughout */
 };

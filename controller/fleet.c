@@ -84,10 +84,24 @@ void set_release(Set *set)
 	table_remove(&set->scope->controller->sets, set);
 }
 
+/* Otherwise a tenant could fill our memory with a few hundred objects. */
+static char *pack_within_limit(const cJSON *trimmed)
+{
+	static const char *const identity[] = {"metadata.name", "metadata.uid", "metadata.deletionTimestamp",
+	                                       "metadata.ownerReferences.uid", NULL};
+	AUTO(char) packed = object_pack(trimmed);
+
+	if (strlen(packed) <= MAX_PACKED)
+		return STEAL(packed);
+	AUTO(cJSON) stub = json_pick(trimmed, identity);
+	cJSON_AddTrueToObject(stub, OVERSIZED);
+	return object_pack(stub);
+}
+
 /* Takes `trimmed`. Returns whether it differs from what was there. */
 static bool repack(char **packed, cJSON *trimmed)
 {
-	AUTO(char) fresh = trimmed ? object_pack(trimmed) : NULL;
+	AUTO(char) fresh = trimmed ? pack_within_limit(trimmed) : NULL;
 
 	cJSON_Delete(trimmed);
 	if (fresh ? text_equal(*packed, fresh) : !*packed)

@@ -41,6 +41,16 @@ static Workload workload_of(const Case *c)
 	                  .report = c->published};
 }
 
+static bool is_oversized(Case *c, const cJSON *object, const char *kind)
+{
+	if (!json_bool(object, OVERSIZED, false))
+		return false;
+	AUTO(char) subject = xasprintf("%s/%s", kind, json_text(object, "metadata.name"));
+	findings_add_unchecked(&c->verdict.findings, subject,
+	                       "its containers and uses of Secrets take more than %zu KiB", MAX_PACKED >> 10);
+	return true;
+}
+
 /* Pods of an earlier StatefulSet of the same name are left out. */
 static void read_pods(Case *c)
 {
@@ -54,7 +64,8 @@ static void read_pods(Case *c)
 	for (const Pod *pod = c->set->pods; pod; pod = pod->next) {
 		AUTO(cJSON) object = object_unpack(pod->packed);
 
-		if (json_text_is(owner_reference(object), "uid", json_text(c->object, "metadata.uid")))
+		if (json_text_is(owner_reference(object), "uid", json_text(c->object, "metadata.uid")) &&
+		    !is_oversized(c, object, "pod"))
 			cJSON_AddItemToArray(c->verdict.pods, STEAL(object));
 	}
 }
@@ -147,6 +158,16 @@ static void check(Case *c)
 	agents_add_findings(c->set, c->published, &c->verdict);
 }
 
+static bool has_open_heal(const cJSON *report)
+{
+	static const char *const results[] = {"claimed", "applied", "ineffective"};
+
+	for (size_t i = 0; i < COUNT_OF(results); i++)
+		if (json_find(json_get(report, "heals"), "result", results[i]))
+			return true;
+	return false;
+}
+
 static bool reach_verdict(Case *c)
 {
 	Controller *controller = c->set->scope->controller;
@@ -159,7 +180,8 @@ static bool reach_verdict(Case *c)
 		return false;
 	check(c);
 	/* Annotations only silence and heal, so a healthy set costs no request for them. */
-	if (findings->count && ((!compared && !read_owner(c)) || !read_namespace(c)))
+	if ((findings->count || has_open_heal(c->published)) &&
+	    ((!compared && !read_owner(c)) || !read_namespace(c)))
 		return false;
 
 	Workload workload = workload_of(c);
@@ -205,7 +227,7 @@ void judge_set(Set *set)
 	                  .object = object_unpack(set->packed),
 	                  .published = report_published(set),
 	                  .now = time(NULL)};
-	if (reach_verdict(&c))
+	if (is_oversized(&c, c.object, "statefulset") || reach_verdict(&c))
 		conclude(set, &c.verdict, c.object, c.published, c.now);
 }
 

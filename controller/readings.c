@@ -1,10 +1,12 @@
 #include "state.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Rights change rarely, and each refusal is a line in someone's audit log. */
 #define REFUSAL_HEARTBEATS 10
 #define RETRY SECONDS(5)
+#define MAX_READING ((size_t)256 << 10)
 
 typedef struct {
 	TableEntry entry; /* the path */
@@ -41,6 +43,10 @@ static Millis keep_answer(Reading *reading, const KubeResponse *response)
 		return heartbeat;
 	AUTO(cJSON) trimmed = reading->trim(reading->controller, response->body);
 	reading->packed = object_pack(trimmed);
+	if (strlen(reading->packed) > MAX_READING) {
+		free(STEAL(reading->packed));
+		reading->failure = xasprintf("it is larger than the limit of %zu KiB", MAX_READING >> 10);
+	}
 	return reading->lifetime;
 }
 

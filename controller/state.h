@@ -19,6 +19,9 @@
 #define OWN_REPORT_SUFFIX ".controller"
 /* Judging pauses while this many of its requests are under way. */
 #define MAX_REQUESTS 4
+/* Of a packed pod or StatefulSet. A larger one is kept as its identity alone, with this member set. */
+#define MAX_PACKED ((size_t)64 << 10)
+#define OVERSIZED "oversized"
 #define TOKEN_DIGEST_SIZE 16
 #define MANAGED_BY "app.kubernetes.io/managed-by"
 #define APPLY_QUERY "fieldManager=tenantguard"
@@ -51,7 +54,7 @@ typedef struct Pod {
 	Ration events;
 	int32_t ordinal;
 	AgentState agent;
-	uint8_t round;
+	uint32_t round;
 	bool wired;
 	bool silent;
 	bool unpublished; /* its claims or its silence are newer than the GuardReport */
@@ -65,7 +68,7 @@ typedef struct {
 	char *version;
 	Digest digest;
 	Digest owner_uid; /* 0 without an owner */
-	uint8_t round;
+	uint32_t round;
 	Write *write;
 	Digest sent;    /* tells our own write from another's when it comes back */
 	Digest meaning; /* of what we last wrote or agreed with */
@@ -101,7 +104,7 @@ typedef struct Set {
 	Millis due; /* for another judgement; 0 for none */
 	Ration judgements;
 	Ration events;
-	uint8_t round;
+	uint32_t round;
 	bool queued;
 	bool wired;
 } Set;

@@ -11,6 +11,7 @@ from support.fleet import LONG_AGO, add_workload, finding, reference
 from support.wait import wait_until
 
 SILENCE = "tenantguard.dev/silence"
+ERROR = "host db-0:9000: open /usr/bin/.minio: permission denied"
 MODES = pytest.mark.parametrize("mode", [[], ["--watch-namespace=shop"]], ids=["cluster", "namespaces"])
 
 
@@ -54,12 +55,12 @@ def test_an_owner_is_watched_and_its_flapping_status_writes_nothing(rig, mode):
     rig.start("--grace=0", *mode)
     rig.wait_for()
     rig.api.patch("tenants", "shop", "store", {"spec": {"image": "registry.example/db:2"},
-                                               "status": {"currentState": "open /usr/bin/.minio: permission denied"}})
+                                               "status": {"currentState": ERROR}})
     assert "permission denied" in rig.wait_for("TemplateBehindOwner")["findings"][0]["message"]
     assert wait_until(lambda: rig.events("TemplateBehindOwner"))[0]["regarding"]["kind"] == "StatefulSet"
     rig.wait_for_own()
     count = len(rig.api.writes())
-    for state in ["Updating MinIO Version", "open /usr/bin/.minio: permission denied", "Initialized"]:
+    for state in ["Updating MinIO Version", ERROR, "Initialized"]:
         rig.api.patch("tenants", "shop", "store", {"status": {"currentState": state}})
         rig.assert_no_writes(0.15)
     assert rig.api.writes()[count:] == []

@@ -140,6 +140,12 @@ def test_objects_at_the_limits_of_size_and_depth(rig):
     rig.wait_for(WRONG, WRONG)
     assert len(rig.api.seen("list", "pods")) == 1
 
+    pods[2]["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": "s" * 200}}] * 400
+    rig.api.put("pods", pods[2])
+    wait_until(lambda: "64 KiB" in rig.unchecked().get("pod/db-2", ""))
+    rig.api.patch("statefulsets", "shop", "db", {"spec": {"template": {"spec": pods[2]["spec"]}}})
+    wait_until(lambda: list(rig.unchecked()) == ["statefulset/db"])
+
 
 def test_the_crd_is_deleted_and_comes_back(rig):
     pod, _ = add_workload(rig.api)

@@ -101,8 +101,8 @@ def cpu_seconds(pid: int) -> float:
 
 
 class LocalController(binary.Process):
-    def __init__(self, account_dir: Path, env: Mapping[str, str], *args: object) -> None:
-        self.port, self.metrics_port = binary.free_port(), binary.free_port()
+    def __init__(self, account_dir: Path, env: Mapping[str, str], *args: object, port: int = 0) -> None:
+        self.port, self.metrics_port = port or binary.free_port(), binary.free_port()
         super().__init__("controller", "--service-account-dir", account_dir, "--listen", f"127.0.0.1:{self.port}",
                          "--metrics-listen", f"127.0.0.1:{self.metrics_port}", *args, env=env)
 

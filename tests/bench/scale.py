@@ -1,0 +1,187 @@
+"""The controller on a large fleet, beside the Reloader that RELOADER names.
+
+The real API server holds StatefulSets of five pods and two Secrets each; SCALE_PODS gives the sizes. The
+cluster's own controllers are paused, and no kubelet runs the pods. At each size the controller starts with
+the chart's rights and no reports, and every agent calls at once with a real token. It is then killed and
+started again, all call at once again, and a heartbeat's time passes. Its peak RSS is the larger of those
+two lives, with metrics scraped throughout. Reloader runs meanwhile, and tracks no pods.
+
+The Secret swap is timed from the rename in a real agent's volume to the GuardReport on the API server. It
+leaves out the kubelet's delay in updating the volume.
+"""
+
+import contextlib
+import os
+import re
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Callable, Iterator, Optional
+from urllib.parse import urlsplit
+
+import yaml
+
+from bench.figures import Figure, cpu_ms, family, memory_mib
+from bench.scale_fleet import REPLICAS, Agents, Builder, name_of, namespace_of
+from support import binary, example
+from support.api import resource_path
+from support.cluster import Cluster, Namespace
+from support.fleet import LocalController
+from support.release import CHART, install_crd
+from support.volume import write_volume
+from support.wait import wait_until
+
+HEARTBEAT = 60
+WRITTEN = 'tenantguard_report_writes_total{result="written"}'
+REVIEWED = 'tenantguard_token_reviews_total{result="accepted"}'
+OUR_RESOURCES = "pods|statefulsets|controllerrevisions|guardreports|events|configmaps|secrets|tokenreviews"
+
+
+@contextlib.contextmanager
+def _controllers_paused(cluster: Cluster) -> Iterator[None]:
+    processes = family(int(cluster.node.script("pid").stdout))
+    paused = [pid for pid in processes
+              if Path(f"/proc/{pid}/comm").read_text().startswith(("kube-controller", "kube-scheduler"))]
+    for pid in paused:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in paused:
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def _reloader(cluster: Cluster) -> Iterator[Optional[int]]:
+    if not os.environ.get("RELOADER"):
+        yield None
+        return
+    with subprocess.Popen([os.environ["RELOADER"]], env=cluster.env, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process.pid
+            assert process.poll() is None, "Reloader ended early"
+        finally:
+            process.kill()
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
+
+
+class Bench:
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self.cluster, self.folder = cluster, folder
+        self.builder = Builder(cluster.api)
+        self.port = binary.free_port()
+        self.first = Namespace(cluster.api, namespace_of(0))
+        install_crd(cluster)
+        own = cluster.new_namespace("guard")
+        rendered = yaml.safe_load_all(own.helm("template", "tenantguard", CHART))
+        own.apply(*(item for item in rendered if item and ("Role" in item["kind"] or "Account" in item["kind"])))
+        write_volume(folder / "account", {"ca.crt": cluster.api.ca_pem, "namespace": own.name,
+                                          "token": own.kubectl("create", "token", "tenantguard", "--duration=4h")})
+
+    def launch(self) -> LocalController:
+        server = urlsplit(self.cluster.api.server)
+        env = {"KUBERNETES_SERVICE_HOST": str(server.hostname), "KUBERNETES_SERVICE_PORT": str(server.port)}
+        return LocalController(self.folder / "account", env, f"--url=https://127.0.0.1:{self.port}", port=self.port)
+
+    def wiring(self) -> dict[str, str]:
+        return wait_until(lambda: self.first.get("configmaps", "tenantguard"), "the ConfigMap", 600)["data"]
+
+    def api_requests(self) -> int:
+        """By anyone, and other than watches, for the kinds that the controller uses."""
+        lines = self.cluster.api.request("GET", "/metrics")[1].splitlines()
+        return sum(int(float(line.split()[-1])) for line in lines if line.startswith("apiserver_request_total")
+                   and re.search(f'resource="({OUR_RESOURCES})"', line) and 'verb="WATCH"' not in line)
+
+    def stampede(self, controller: LocalController) -> tuple[float, float]:
+        """The time until every agent is heard, and the most token reviews a second over any five seconds."""
+        agents = Agents(self.builder.tokens, self.port, self.wiring()["ca.crt"])
+        samples = [(time.monotonic(), 0.0)]
+        with ThreadPoolExecutor(1) as pool:
+            duration = pool.submit(_seconds, lambda: agents.report(0))
+            while not duration.done():
+                time.sleep(5)
+                samples.append((time.monotonic(), controller.metrics()[REVIEWED]))
+        return duration.result(), max((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(samples, samples[1:]))
+
+    def first_life(self, pods: int) -> tuple[list[Figure], float]:
+        def settled() -> bool:
+            before = controller.metrics()[WRITTEN]
+            time.sleep(2)
+            return controller.metrics()[WRITTEN] == before
+
+        with self.launch() as controller:
+            published = _seconds(lambda: controller.wait_ready(600).wait_for(
+                lambda: time.sleep(0.5) or controller.metrics()[WRITTEN] >= pods / REPLICAS, "every report", 900))
+            self.stampede(controller)
+            wait_until(settled, "the last write", 600)
+            reports = [report for report in self.cluster.items("guardreports")
+                       if report["metadata"].get("ownerReferences")]
+            assert len(reports) == pods / REPLICAS and controller.metrics()["tenantguard_pods"] == pods
+            assert not any(report["findings"] or report["unchecked"] for report in reports), controller.stderr
+            peak = memory_mib([controller.pid], "VmHWM", "status")
+        return [Figure("first start, until every GuardReport is written", "s", published)], peak
+
+    def second_life(self) -> tuple[list[Figure], float]:
+        with self.launch() as controller:
+            ready = _seconds(lambda: controller.wait_ready(600))
+            start_cpu = cpu_ms([controller.pid])
+            duration, reviews = self.stampede(controller)
+            requests, used = self.api_requests(), cpu_ms([controller.pid])
+            Agents(self.builder.tokens, self.port, self.wiring()["ca.crt"]).report(HEARTBEAT)
+            figures = [Figure("restart, until ready", "s", ready),
+                       Figure("restart, CPU until ready", "ms", start_cpu),
+                       Figure("all agents call at once, until all are heard", "s", duration),
+                       Figure("token reviews meanwhile, at most", "a second", reviews),
+                       Figure("idle CPU", "ms a minute", cpu_ms([controller.pid]) - used),
+                       Figure("idle API requests, other than watches", "a minute", self.api_requests() - requests),
+                       Figure("GuardReports written since the restart", "writes", controller.metrics()[WRITTEN]),
+                       Figure("Secret swap until its GuardReport, median", "ms", self.swap_delay())]
+            return figures, memory_mib([controller.pid], "VmHWM", "status")
+
+    def swap_delay(self) -> float:
+        sound, broken = example.key_pairs()
+        volume, delays = self.folder / "tls", []
+        write_volume(self.folder / "wiring", {**self.wiring(), "token": self.builder.tokens[0]})
+        write_volume(volume, broken)
+
+        def await_mismatch(wanted: bool) -> None:
+            deadline = time.monotonic() + 120
+            while ("KeyMismatch" in binary.codes(self.first.get("guardreports", name_of(0)) or {})) != wanted:
+                assert time.monotonic() < deadline, agent.stderr
+
+        with binary.Process("agent", "--secret", volume, "--wiring-dir", self.folder / "wiring") as agent:
+            await_mismatch(True)
+            for files in [sound, broken] * 4 + [sound]:
+                time.sleep(3)
+                write_volume(volume, files)
+                delays.append(_seconds(lambda: await_mismatch(files is broken)) * 1000)
+        return statistics.median(delays)
+
+    def measure(self, pods: int) -> list[Figure]:
+        for namespace in {namespace_of(number) for number in range(len(self.builder.tokens) // REPLICAS)}:
+            self.cluster.api.call("DELETE", resource_path("guardreports", namespace))
+        self.builder.grow(pods)
+        with _reloader(self.cluster) as peer:
+            (first, first_peak), (second, second_peak) = self.first_life(pods), self.second_life()
+            peak = Figure("peak RSS", "MiB", max(first_peak, second_peak),
+                          peer and memory_mib([peer], "VmHWM", "status"), 3 if pods >= 10000 else None)
+        return [Figure(f"Controller, {pods:,} pods: {figure.work}", figure.unit, figure.ours, figure.peer,
+                       figure.target) for figure in [peak, *first, *second]]
+
+
+def measure(cluster: Cluster) -> list[Figure]:
+    sizes = sorted(map(int, os.environ.get("SCALE_PODS", "1000,10000").split(",")))
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(cluster, Path(folder))
+        with _controllers_paused(cluster):
+            return [figure for pods in sizes for figure in bench.measure(pods)]

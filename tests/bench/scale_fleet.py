@@ -1,0 +1,151 @@
+"""A large fleet as objects on the real API server, and its agents as a load generator."""
+
+import base64
+import heapq
+import http.client
+import json
+import random
+import ssl
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Optional
+from urllib.parse import urlsplit
+
+from support import fleet, pki
+from support.api import Api, resource_path
+
+REPLICAS = 5
+SETS_PER_NAMESPACE = 10
+CALLERS = 128
+
+
+def namespace_of(number: int) -> str:
+    return f"tenant-{number // SETS_PER_NAMESPACE:04}"
+
+
+def name_of(number: int) -> str:
+    return f"orders-db-{number:04}"
+
+
+def _pod_spec(name: str) -> Any:
+    """A database with an exporter beside it, a TLS volume, a password, a claim, and our two containers."""
+    def container(role: str, image: str, variables: int) -> Any:
+        probe = {"httpGet": {"path": "/healthz", "port": 8008}, "periodSeconds": 10}
+        password = {"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": f"{name}-auth", "key": "password"}}}
+        return {"name": role, "image": f"registry.example/databases/{image}", "args": ["--config", "/etc/db/db.conf"],
+                "env": [password, *({"name": f"SETTING_{number}", "value": f"value-{number}.{name}.svc"}
+                                    for number in range(variables))],
+                "ports": [{"containerPort": 5400 + variables}], "livenessProbe": probe, "readinessProbe": probe,
+                "resources": dict.fromkeys(["requests", "limits"], {"cpu": "500m", "memory": "1Gi"}),
+                "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+                "volumeMounts": [{"name": "tls", "mountPath": "/certs", "readOnly": True},
+                                 {"name": "data", "mountPath": "/var/lib/data"}]}
+
+    spec = {"schedulerName": "none", "securityContext": {"runAsUser": 1000, "fsGroup": 1000},
+            "containers": [container("postgres", "postgres:17.2-bookworm", 15),
+                           container("exporter", "postgres-exporter:v0.16.0", 4)],
+            "volumes": [{"name": "tls", "secret": {"secretName": f"{name}-tls"}},
+                        {"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}}]}
+    fleet.wire(spec)
+    return spec
+
+
+class Builder:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self.tokens: list[str] = []
+        self.tls_files = pki.leaf(pki.ca(key="rsa"), "db", key="rsa").tls_files()
+        self._thread = threading.local()
+
+    def grow(self, pods: int) -> None:
+        numbers = range(len(self.tokens) // REPLICAS, pods // REPLICAS)
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self._add_namespace, sorted(set(map(namespace_of, numbers)))))
+            for tokens in pool.map(self._add_set, numbers):
+                self.tokens += tokens
+
+    def _call(self, method: str, path: str, body: Any) -> Any:
+        """Over a connection that is kept, as a handshake for each would take most of the time."""
+        if not hasattr(self._thread, "connection"):
+            self._thread.connection = http.client.HTTPSConnection(urlsplit(self.api.server).netloc,
+                                                                  context=self.api._tls, timeout=300)
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        self._thread.connection.request(method, path, json.dumps(body), {"Content-Type": kind})
+        response = self._thread.connection.getresponse()
+        text = response.read()
+        assert response.status < 300, f"{method} {path}: {text!r}"
+        return json.loads(text)
+
+    def _create(self, plural: str, content: Any) -> Any:
+        metadata = content["metadata"]
+        created = self._call("POST", resource_path(plural, metadata.get("namespace", "")), content)
+        if "status" not in content:
+            return created
+        path = resource_path(plural, metadata["namespace"], metadata["name"])
+        return self._call("PATCH", f"{path}/status", {"status": content["status"]})
+
+    def _add_namespace(self, namespace: str) -> None:
+        self._create("namespaces", {"metadata": {"name": namespace}})
+        self._create("serviceaccounts", {"metadata": {"name": "default", "namespace": namespace}})
+
+    def _add_set(self, number: int) -> list[str]:
+        namespace, name = namespace_of(number), name_of(number)
+        for suffix, files in [("tls", self.tls_files), ("auth", {"password": random.randbytes(16).hex().encode()})]:
+            self._create("secrets", {"metadata": {"name": f"{name}-{suffix}", "namespace": namespace},
+                                     "data": {key: base64.b64encode(value).decode() for key, value in files.items()}})
+        workload = self._create("statefulsets", fleet.statefulset(namespace, name, REPLICAS, _pod_spec(name)))
+        pods = [self._create("pods", fleet.ready_pod(workload, ordinal)) for ordinal in range(REPLICAS)]
+        return [self._token(pod["metadata"]) for pod in pods]
+
+    def _token(self, pod: Any) -> str:
+        spec = {"audiences": ["tenantguard"], "expirationSeconds": 7200,
+                "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod["name"], "uid": pod["uid"]}}
+        path = resource_path("serviceaccounts", pod["namespace"], "default")
+        return self._call("POST", f"{path}/token", {"spec": spec})["status"]["token"]
+
+
+class Agents:
+    """Each call has a connection of its own, and one that is put off comes back when it was told to."""
+
+    def __init__(self, tokens: list[str], port: int, ca_pem: str) -> None:
+        self.tokens, self.port = tokens, port
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls.load_verify_locations(cadata=ca_pem)
+
+    def report(self, spread: float) -> None:
+        """Returns when every agent's report has been accepted. They start within `spread` seconds."""
+        start = time.monotonic()
+        due = sorted((start + random.uniform(0, spread), number) for number in range(len(self.tokens)))
+        lock = threading.Lock()
+
+        def work(_: int) -> None:
+            while True:
+                with lock:
+                    if not due:
+                        return
+                    moment, number = heapq.heappop(due)
+                time.sleep(max(0, moment - time.monotonic()))
+                if wait := self._call(number):
+                    assert time.monotonic() - start < 1200, "reports are not being accepted"
+                    with lock:
+                        heapq.heappush(due, (time.monotonic() + wait, number))
+
+        with ThreadPoolExecutor(CALLERS) as pool:
+            list(pool.map(work, range(CALLERS)))
+
+    def _call(self, number: int) -> Optional[int]:
+        expiry = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(2000000000 + number // REPLICAS))
+        body = {"role": "agent", "findings": [], "unchecked": [],
+                "certificates": [{"subject": "/certs/tls.crt", "notAfter": expiry}]}
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self.tls, timeout=30)
+        try:
+            connection.request("POST", "/v1/report", json.dumps(body).encode(),
+                               {"Authorization": f"Bearer {self.tokens[number]}", "Connection": "close"})
+            response = connection.getresponse()
+            assert response.status in (200, 429, 503), response.read()
+            return None if response.status == 200 else int(response.headers["Retry-After"])
+        except (OSError, http.client.HTTPException):
+            return 5
+        finally:
+            connection.close()
