@@ -22,7 +22,7 @@ static bool is_due(AgentState state)
 void agent_reported(Set *set, Pod *pod, Claims *claims)
 {
 	if (claims != pod->claims || pod->superseded || pod->silent) {
-		pod->unpublished = true;
+		pod->progress = NEWS_WAITING;
 		wake(set);
 	}
 	claims_release(&set->scope->controller->claims, pod->claims);
@@ -68,10 +68,17 @@ void agents_find_silent(Set *set)
 			continue;
 		claims_release(&controller->claims, STEAL(pod->claims));
 		pod->silent = true;
-		pod->unpublished = true;
+		pod->progress = NEWS_WAITING;
 		pod->superseded = false;
 		wake(set);
 	}
+}
+
+void agents_advance(Set *set, Progress from, Progress to)
+{
+	for (Pod *pod = set->pods; pod; pod = pod->next)
+		if (pod->progress == from)
+			pod->progress = to;
 }
 
 static bool is_published_as_silent(const cJSON *report, const Pod *pod)
@@ -93,7 +100,7 @@ void agents_yield_to(Set *set, const cJSON *foreign_report)
 	Millis heartbeat = set->scope->controller->settings->heartbeat;
 
 	for (Pod *pod = set->pods; pod; pod = pod->next) {
-		if (pod->unpublished)
+		if (pod->progress != NEWS_PUBLISHED)
 			continue;
 		pod->superseded = true;
 		if (pod->silent && !is_published_as_silent(foreign_report, pod)) {

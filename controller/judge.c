@@ -131,17 +131,17 @@ static bool read_namespace(Case *c)
 	const Cache *cache = controller->namespaces;
 	AUTO(char) path = kube_path(KUBE_NAMESPACES, NULL, c->namespace_name);
 	AUTO(char) subject = xasprintf("namespace/%s", c->namespace_name);
-	Sighting namespace = {0};
+	Sighting found = {0};
 
-	if (cache ? feed_is_awaited(&cache->feed)
-	          : !reading_get(c->set, path, controller->settings->heartbeat, keep_namespace, &namespace))
+	if (cache && feed_is_awaited(&cache->feed))
 		return false;
 	if (cache)
-	namespace = (Sighting){cache_get(cache, NULL, c->namespace_name), cache->feed.failure};
-	c->namespace = namespace.object;
-	if (namespace.failure)
-		findings_add_unchecked(&c->verdict.findings, subject, "its annotations: %s",
-		                       namespace.failure);
+		found = (Sighting){cache_get(cache, NULL, c->namespace_name), cache->feed.failure};
+	else if (!reading_get(c->set, path, controller->settings->heartbeat, keep_namespace, &found))
+		return false;
+	c->namespace = found.object;
+	if (found.failure)
+		findings_add_unchecked(&c->verdict.findings, subject, "its annotations: %s", found.failure);
 	return true;
 }
 

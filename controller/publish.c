@@ -38,7 +38,9 @@ void report_observe(Set *set, const cJSON *object)
 
 	if (report->packed && text_equal(report->version, version))
 		return;
-	if (digest != report->digest && digest != report->sent)
+	if (digest == report->sent)
+		agents_advance(set, NEWS_SENT, NEWS_PUBLISHED);
+	else if (digest != report->digest)
 		agents_yield_to(set, object);
 
 	AUTO(cJSON) trimmed = json_pick(object, kept);
@@ -227,8 +229,8 @@ void report_publish(Set *set, const cJSON *content, const cJSON *object, const c
 		report->meaning = meaning;
 		report->disputed = false;
 		report->sent = 0;
-		for (Pod *pod = set->pods; pod; pod = pod->next)
-			pod->unpublished = false;
+		agents_advance(set, NEWS_WAITING, NEWS_PUBLISHED);
+		agents_advance(set, NEWS_SENT, NEWS_PUBLISHED);
 		return;
 	}
 	if ((repair && !report->echo_due && yields_to_dispute(set)) || !may_write(set))
@@ -237,6 +239,7 @@ void report_publish(Set *set, const cJSON *content, const cJSON *object, const c
 	AUTO(cJSON) body = write_body(set, content, object);
 	Write *write = send_write(set, published ? "PATCH" : "POST", body);
 	report->sent = digest;
+	agents_advance(set, NEWS_WAITING, NEWS_SENT);
 	write->meaning = meaning;
 	write->news = cJSON_CreateArray();
 	JSON_EACH (entry, repair ? NULL : json_get(content, "findings")) {

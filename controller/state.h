@@ -40,6 +40,13 @@ typedef struct {
 	Cache *config_maps;
 } Scope;
 
+/* How far a pod's latest claims, or its silence, have come on their way into the GuardReport. */
+typedef enum {
+	NEWS_PUBLISHED,
+	NEWS_WAITING,
+	NEWS_SENT
+} Progress;
+
 typedef struct Pod {
 	struct Pod *next; /* by ordinal */
 	char *packed;
@@ -54,12 +61,12 @@ typedef struct Pod {
 	Ration events;
 	int32_t ordinal;
 	AgentState agent;
+	Progress progress;
 	uint32_t round;
 	bool wired;
 	bool silent;
-	bool unpublished; /* its claims or its silence are newer than the GuardReport */
-	bool superseded;  /* the GuardReport may be newer than its claims: we restarted, or another controller
-	                     wrote */
+	bool superseded; /* the GuardReport may be newer than its claims: we restarted, or another controller
+	                    wrote */
 } Pod;
 
 /* A GuardReport as the watch last showed it, and our writing of it. */
@@ -215,6 +222,7 @@ bool agent_set_state(Pod *pod, AgentState state);
 /* Starts the count of silence afresh, after a time in which agents could not have been heard. */
 void agents_excuse(Set *set);
 void agents_find_silent(Set *set);
+void agents_advance(Set *set, Progress from, Progress to);
 void agents_yield_to(Set *set, const cJSON *foreign_report);
 /* Adds claims and AgentSilent for the verdict's pods. */
 void agents_add_findings(Set *set, const cJSON *published, Verdict *verdict);
@@ -235,8 +243,7 @@ void report_release(Set *set);
 void events_start(Controller *controller);
 void events_stop(Controller *controller);
 /* Events about objects outside the watched namespaces go on our own report. */
-void events_emit(void *controller, const cJSON *object, bool warning, const char *reason,
-                 const char *message);
+void events_emit(void *arg, const cJSON *object, bool warning, const char *reason, const char *message);
 /* One for each entry of a report's `findings`, within the rations of the set and its pods. */
 void events_announce(Set *set, const cJSON *entries, const cJSON *written);
 

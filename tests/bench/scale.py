@@ -84,14 +84,17 @@ class Bench:
         install_crd(cluster)
         own = cluster.new_namespace("guard")
         rendered = yaml.safe_load_all(own.helm("template", "tenantguard", CHART))
-        own.apply(*(item for item in rendered if item and ("Role" in item["kind"] or "Account" in item["kind"])))
+        own.apply(*(item for item in rendered
+                    if item and ("Role" in item["kind"] or "Account" in item["kind"])))
         write_volume(folder / "account", {"ca.crt": cluster.api.ca_pem, "namespace": own.name,
-                                          "token": own.kubectl("create", "token", "tenantguard", "--duration=4h")})
+                                          "token": own.kubectl("create", "token", "tenantguard",
+                                                               "--duration=4h")})
 
     def launch(self) -> LocalController:
         server = urlsplit(self.cluster.api.server)
         env = {"KUBERNETES_SERVICE_HOST": str(server.hostname), "KUBERNETES_SERVICE_PORT": str(server.port)}
-        return LocalController(self.folder / "account", env, f"--url=https://127.0.0.1:{self.port}", port=self.port)
+        return LocalController(self.folder / "account", env, f"--url=https://127.0.0.1:{self.port}",
+                               port=self.port)
 
     def wiring(self) -> dict[str, str]:
         return wait_until(lambda: self.first.get("configmaps", "tenantguard"), "the ConfigMap", 600)["data"]
@@ -99,7 +102,8 @@ class Bench:
     def api_requests(self) -> int:
         """By anyone, and other than watches, for the kinds that the controller uses."""
         lines = self.cluster.api.request("GET", "/metrics")[1].splitlines()
-        return sum(int(float(line.split()[-1])) for line in lines if line.startswith("apiserver_request_total")
+        return sum(int(float(line.split()[-1])) for line in lines
+                   if line.startswith("apiserver_request_total")
                    and re.search(f'resource="({OUR_RESOURCES})"', line) and 'verb="WATCH"' not in line)
 
     def stampede(self, controller: LocalController) -> tuple[float, float]:
@@ -121,7 +125,8 @@ class Bench:
 
         with self.launch() as controller:
             published = _seconds(lambda: controller.wait_ready(600).wait_for(
-                lambda: time.sleep(0.5) or controller.metrics()[WRITTEN] >= pods / REPLICAS, "every report", 900))
+                lambda: time.sleep(0.5) or controller.metrics()[WRITTEN] >= pods / REPLICAS, "every report",
+                900))
             self.stampede(controller)
             wait_until(settled, "the last write", 600)
             reports = [report for report in self.cluster.items("guardreports")
@@ -143,8 +148,10 @@ class Bench:
                        Figure("all agents call at once, until all are heard", "s", duration),
                        Figure("token reviews meanwhile, at most", "a second", reviews),
                        Figure("idle CPU", "ms a minute", cpu_ms([controller.pid]) - used),
-                       Figure("idle API requests, other than watches", "a minute", self.api_requests() - requests),
-                       Figure("GuardReports written since the restart", "writes", controller.metrics()[WRITTEN]),
+                       Figure("idle API requests, other than watches", "a minute",
+                              self.api_requests() - requests),
+                       Figure("GuardReports written since the restart", "writes",
+                              controller.metrics()[WRITTEN]),
                        Figure("Secret swap until its GuardReport, median", "ms", self.swap_delay())]
             return figures, memory_mib([controller.pid], "VmHWM", "status")
 

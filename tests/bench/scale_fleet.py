@@ -32,11 +32,14 @@ def _pod_spec(name: str) -> Any:
     """A database with an exporter beside it, a TLS volume, a password, a claim, and our two containers."""
     def container(role: str, image: str, variables: int) -> Any:
         probe = {"httpGet": {"path": "/healthz", "port": 8008}, "periodSeconds": 10}
-        password = {"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": f"{name}-auth", "key": "password"}}}
-        return {"name": role, "image": f"registry.example/databases/{image}", "args": ["--config", "/etc/db/db.conf"],
+        password = {"name": "PASSWORD",
+                    "valueFrom": {"secretKeyRef": {"name": f"{name}-auth", "key": "password"}}}
+        return {"name": role, "image": f"registry.example/databases/{image}",
+                "args": ["--config", "/etc/db/db.conf"],
                 "env": [password, *({"name": f"SETTING_{number}", "value": f"value-{number}.{name}.svc"}
                                     for number in range(variables))],
-                "ports": [{"containerPort": 5400 + variables}], "livenessProbe": probe, "readinessProbe": probe,
+                "ports": [{"containerPort": 5400 + variables}], "livenessProbe": probe,
+                "readinessProbe": probe,
                 "resources": dict.fromkeys(["requests", "limits"], {"cpu": "500m", "memory": "1Gi"}),
                 "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
                 "volumeMounts": [{"name": "tls", "mountPath": "/certs", "readOnly": True},
@@ -91,9 +94,11 @@ class Builder:
 
     def _add_set(self, number: int) -> list[str]:
         namespace, name = namespace_of(number), name_of(number)
-        for suffix, files in [("tls", self.tls_files), ("auth", {"password": random.randbytes(16).hex().encode()})]:
+        for suffix, files in [("tls", self.tls_files),
+                              ("auth", {"password": random.randbytes(16).hex().encode()})]:
             self._create("secrets", {"metadata": {"name": f"{name}-{suffix}", "namespace": namespace},
-                                     "data": {key: base64.b64encode(value).decode() for key, value in files.items()}})
+                                     "data": {key: base64.b64encode(value).decode()
+                                              for key, value in files.items()}})
         workload = self._create("statefulsets", fleet.statefulset(namespace, name, REPLICAS, _pod_spec(name)))
         pods = [self._create("pods", fleet.ready_pod(workload, ordinal)) for ordinal in range(REPLICAS)]
         return [self._token(pod["metadata"]) for pod in pods]

@@ -5,7 +5,7 @@ import json
 import signal
 import socket
 import ssl
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -42,8 +42,9 @@ def test_a_finding_is_published_and_cleared(rig):
     assert rig.events("KeyMismatch")[0]["regarding"]["uid"] == uid
     metrics = controller.metrics()
     assert metrics[FINDINGS] == 2
-    assert metrics['tenantguard_certificate_expiry_timestamp_seconds{namespace="shop",workload="db"}'] == 1893456000
-    assert metrics['tenantguard_last_report_timestamp_seconds{namespace="shop",workload="db"}'] > 0
+    labels = '{namespace="shop",workload="db"}'
+    assert metrics[f"tenantguard_certificate_expiry_timestamp_seconds{labels}"] == 1893456000
+    assert metrics[f"tenantguard_last_report_timestamp_seconds{labels}"] > 0
     assert [item["metadata"]["namespace"] for item in rig.api.items("configmaps")] == ["shop"]
 
     first.report()
@@ -67,7 +68,8 @@ def test_an_idle_fleet_causes_no_request(rig):
     def only_renewals():
         callers[0].report()
         callers[1].report(finding())
-        rig.api.patch("pods", "shop", "db-0", {"metadata": {"annotations": {"noise": str(len(rig.api.requests))}}})
+        rig.api.patch("pods", "shop", "db-0",
+                      {"metadata": {"annotations": {"noise": str(len(rig.api.requests))}}})
         return {request.verb for request in rig.api.requests[count:]} == {"watch"}
 
     rig.api.end_watches()
@@ -110,7 +112,8 @@ def test_a_pod_speaks_only_for_itself_and_its_own_codes(rig):
     rig.start()
     forged = finding(pod="db-1", workload="other/db", silenced=True, source="controller", heal="done",
                      since="2001-01-01T00:00:00Z", message="two\nlines \x1b[31m", future="member")
-    rig.caller(pod).report(forged, finding("PodStuckOnOldRevision"), finding("AgentSilent"), finding("FromTheFuture"),
+    rig.caller(pod).report(forged, finding("PodStuckOnOldRevision"), finding("AgentSilent"),
+                           finding("FromTheFuture"),
                            finding(severity="fatal"), pod="db-1", heals=[{"remedy": "evict"}])
     report = rig.wait_for("KeyMismatch")
     entry, = report["findings"]
@@ -142,7 +145,8 @@ def test_a_noisy_pod_starves_nobody_and_grows_nothing(rig):
     def flood(rounds):
         connection, statuses = noisy.connect(), set()
         for round in rounds:
-            findings = [finding("VolumeFull", f"/{round}/{number}", message="x" * 300) for number in range(250)]
+            findings = [finding("VolumeFull", f"/{round}/{number}", message="x" * 300)
+                        for number in range(250)]
             connection.request("POST", "/v1/report", json.dumps({"findings": findings}),
                                {"Authorization": f"Bearer {noisy.token}"})
             response = connection.getresponse()
@@ -159,7 +163,8 @@ def test_a_noisy_pod_starves_nobody_and_grows_nothing(rig):
     forger.token += "x"
     assert {forger.call("/v1/self")[0] for _ in range(40)} == {401, 429}
     assert len(rig.api.seen("create", "tokenreviews")) < 40
-    idlers = [socket.create_connection(("127.0.0.1", controller.port), 60, ("127.0.0.2", 0)) for _ in range(150)]
+    idlers = [socket.create_connection(("127.0.0.1", controller.port), 60, ("127.0.0.2", 0))
+              for _ in range(150)]
     for idler in idlers:
         idler.send(b"\x16\x03\x01")
     quiet.report(finding())
@@ -171,18 +176,13 @@ def test_a_noisy_pod_starves_nobody_and_grows_nothing(rig):
 def test_token_reviews_are_rationed(rig):
     pods = add_workload(rig.api, replicas=60)
     rig.start("--api-timeout=1m")
-    silence = rig.api.fail(0, lambda request: request.plural == "tokenreviews")
-    statuses = []
-    threads = [threading.Thread(target=lambda caller=rig.caller(pod): statuses.append(caller.call("/v1/self")[0]))
-               for pod in pods]
-    for thread in threads:
-        thread.start()
-    wait_until(lambda: statuses == [429] * 12 and len(rig.api.seen("create", "tokenreviews")) == 4)
-    silence.times = 0
-    rig.api.stop()
-    for thread in threads:
-        thread.join()
-    assert set(statuses) == {429, 503}
+    rig.api.fail(0, lambda request: request.plural == "tokenreviews")
+    with ThreadPoolExecutor(len(pods)) as pool:
+        calls = [pool.submit(rig.caller(pod).call, "/v1/self") for pod in pods]
+        wait_until(lambda: [call.result()[0] for call in calls if call.done()] == [429] * 12)
+        wait_until(lambda: len(rig.api.seen("create", "tokenreviews")) == 4)
+        rig.api.stop()
+    assert {call.result()[0] for call in calls} == {429, 503}
 
 
 def test_a_restart_keeps_findings_and_repeats_nothing(rig):
@@ -236,12 +236,12 @@ def test_a_hung_controller_does_not_blame_the_agents(rig):
     pod, = add_workload(rig.api, replicas=1)
     controller = rig.start(*QUICK)
     caller = rig.caller(pod)
-    caller.report(finding())
+    wait_until(lambda: caller.report(finding()) and binary.codes(rig.report() or {}) == ["KeyMismatch"])
     controller.popen.send_signal(signal.SIGSTOP)
     holds_for(lambda: controller.running, 3.5)
     controller.popen.send_signal(signal.SIGCONT)
     holds_for(lambda: "AgentSilent" not in binary.codes(rig.report() or {}), 0.7)
-    rig.wait_for("KeyMismatch")
+    wait_until(lambda: caller.report() and binary.codes(rig.report()) == [])
 
 
 def test_two_controllers_agree(rig):
@@ -288,8 +288,11 @@ def test_what_is_deleted_or_tampered_with_comes_back(rig):
         assert wait_until(lambda: rig.api.get(plural, namespace, name))[member] == before[member]
     caller.report()
 
-    rig.api.lose_history(lambda: (rig.api.delete("statefulsets", "shop", "db"),
-                                  rig.api.patch("guardreports", "shop", "db", {"metadata": {"ownerReferences": None}})))
+    def orphan():
+        rig.api.delete("statefulsets", "shop", "db")
+        rig.api.patch("guardreports", "shop", "db", {"metadata": {"ownerReferences": None}})
+
+    rig.api.lose_history(orphan)
     wait_until(lambda: not rig.report())
 
 
@@ -326,7 +329,8 @@ def test_a_given_certificate_is_reloaded(rig, tmp_path):
     rig.caller(pod).report()
 
     write_volume(tmp_path / "tls", new)
-    wait_until(lambda: rig.api.get("configmaps", "shop", "tenantguard")["data"]["ca.crt"] == new["ca.crt"].decode())
+    wait_until(lambda: rig.api.get("configmaps", "shop",
+                                   "tenantguard")["data"]["ca.crt"] == new["ca.crt"].decode())
     served = rig.caller(pod).connect().sock.getpeercert(True)
     assert served == ssl.PEM_cert_to_DER_cert(new["tls.crt"].decode())
     assert rig.api.seen(plural="secrets") == []

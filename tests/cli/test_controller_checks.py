@@ -30,8 +30,10 @@ def test_a_stuck_pod_is_found_when_its_grace_period_ends(rig):
     workload = rig.api.get("statefulsets", "shop", "db")
     for name, argument in [(workload["status"]["updateRevision"], "--old"), ("db-new", "--new")]:
         workload["spec"]["template"]["spec"]["containers"][0]["args"] = [argument]
-        rig.api.put("controllerrevisions", {"data": {"spec": {"template": workload["spec"]["template"]}}, "metadata": {
-            "name": name, "namespace": "shop", "creationTimestamp": LONG_AGO, "ownerReferences": [reference(workload)]}})
+        rig.api.put("controllerrevisions",
+                    {"data": {"spec": {"template": workload["spec"]["template"]}}, "metadata": {
+            "name": name, "namespace": "shop", "creationTimestamp": LONG_AGO,
+            "ownerReferences": [reference(workload)]}})
     rig.start("--grace=2s")
     rig.wait_for()
     assert rig.api.seen(plural="controllerrevisions") == []
@@ -48,7 +50,8 @@ def test_a_stuck_pod_is_found_when_its_grace_period_ends(rig):
 
 @MODES
 def test_an_owner_is_watched_and_its_flapping_status_writes_nothing(rig, mode):
-    tenant = add_owner(rig.api, "tenants", "minio.min.io/v2", "Tenant", spec={"image": "registry.example/db:1"})
+    tenant = add_owner(rig.api, "tenants", "minio.min.io/v2", "Tenant",
+                       spec={"image": "registry.example/db:1"})
     add_workload(rig.api, replicas=0, wired=False, metadata={"ownerReferences": [reference(tenant)]})
     rig.api.patch("statefulsets", "shop", "db", {"spec": {"template": {"spec": {
         "containers": [{"name": "minio", "image": "registry.example/db:1"}]}}}})
@@ -77,8 +80,10 @@ def test_silence_on_the_namespace_or_the_owner(rig, mode):
 
     rig.caller(pod).report(finding())
     report = rig.wait_for("KeyMismatch")
-    assert report["findings"][0]["silenced"] and report["summary"] == {"errors": 0, "warnings": 0, "codes": ""}
-    assert not any("KeyMismatch" in series for series in controller.metrics()) and not rig.events("KeyMismatch")
+    assert report["findings"][0]["silenced"] and report["summary"] == {"errors": 0, "warnings": 0,
+                                                                       "codes": ""}
+    assert not any("KeyMismatch" in series
+                   for series in controller.metrics()) and not rig.events("KeyMismatch")
 
     rig.api.patch("namespaces", "", "shop", {"metadata": {"annotations": None}})
     wait_until(lambda: rig.events("KeyMismatch"))
@@ -102,7 +107,8 @@ def test_the_crd_of_an_owner(rig):
     rig.wait_for_own("CrdStatusMissing")
     rig.wait_for(name="odd")
     assert wait_until(lambda: rig.events("CrdStatusMissing"))[0]["regarding"]["kind"] == "GuardReport"
-    assert {request.name for request in rig.api.seen(plural="customresourcedefinitions")} == {crd["metadata"]["name"]}
+    assert {request.name
+            for request in rig.api.seen(plural="customresourcedefinitions")} == {crd["metadata"]["name"]}
 
     version["subresources"] = {"status": {}}
     rig.api.put("customresourcedefinitions", crd)
@@ -118,11 +124,13 @@ def test_named_secrets_and_no_others(rig):
         data = {"public.crt": certificate.cert_pem, "private.key": key.key_pem}
         rig.api.put("secrets", {"apiVersion": "v1", "kind": "Secret",
                                 "metadata": {"name": "sts-tls", "namespace": "operator"},
-                                "data": {name: base64.b64encode(value).decode() for name, value in data.items()}})
+                                "data": {name: base64.b64encode(value).decode()
+                                         for name, value in data.items()}})
 
     rig.start("--secret=operator/sts-tls", "--watch-namespace=shop")
     rig.wait_for_own()
-    assert rig.unchecked("tenantguard.controller", "guard") == {"secret/operator/sts-tls": "there is no such Secret"}
+    assert rig.unchecked("tenantguard.controller",
+                         "guard") == {"secret/operator/sts-tls": "there is no such Secret"}
     put(pki.leaf(), pki.leaf())
     assert "secret/operator/sts-tls" in rig.wait_for_own("KeyMismatch")["findings"][0]["subject"]
     ending = pki.leaf(not_after=datetime.now(timezone.utc) + timedelta(seconds=2))

@@ -43,11 +43,12 @@ def test_a_restarted_api_server_with_new_credentials(rig):
     assert len(rig.api.seen("list", "pods")) == 1
 
 
+@pytest.mark.native
 def test_a_silent_api_server(rig):
     set_image(rig.api, add_workload(rig.api, wired=False)[0])
     rig.api.fail(0, on("pods", "list"), times=1)
     rig.api.fail(0, lambda request: request.verb == "create" and request.namespace == "shop", times=1)
-    controller = rig.launch("--api-timeout=300ms")
+    controller = rig.launch("--api-timeout=500ms")
     wait_until(lambda: rig.api.seen("list", "pods"))
     assert controller.plain("/healthz")[0] == 200
     rig.assert_no_busy_loop()
@@ -55,13 +56,15 @@ def test_a_silent_api_server(rig):
     assert "in time" in controller.stderr
 
 
+@pytest.mark.native
 def test_a_watch_that_goes_silent_is_replaced(rig):
     pod = add_workload(rig.api, wired=False)[0]
     rig.api.fail(0, on("pods", "watch"), times=1)
-    rig.launch("--api-timeout=80ms")
+    controller = rig.launch("--api-timeout=80ms")
     wait_until(lambda: rig.api.seen("watch", "pods"))
     set_image(rig.api, pod)
-    rig.wait_for(WRONG)
+    controller.wait_for_log("watching pods again")
+    wait_until(lambda: any(WRONG in series for series in controller.metrics()))
 
 
 def test_forbidden_for_ever(rig):
@@ -78,14 +81,17 @@ def test_what_is_forbidden_is_unchecked_and_stops_nothing_else(rig):
         set_image(rig.api, add_workload(rig.api, namespace=namespace, wired=False)[0])
     rig.api.fail(403, lambda request: not request.namespace or request.namespace == "closed")
     pods = rig.api.fail(403, lambda request: (request.namespace, request.plural) == ("no-pods", "pods"))
-    rig.start("--grace=100ms", "--secret=closed/tls", *(f"--watch-namespace={name}" for name in ("shop", "no-pods", "closed")))
+    rig.start("--grace=100ms", "--secret=closed/tls",
+              *(f"--watch-namespace={name}" for name in ("shop", "no-pods", "closed")))
     rig.wait_for(WRONG)
     assert "403" in rig.unchecked()["namespace/shop"]
     rig.wait_for(namespace="no-pods")
     assert "403" in rig.unchecked(namespace="no-pods")["pods"]
     rig.wait_for_own()
-    assert {"statefulsets in namespace closed", "secret/closed/tls"} <= set(rig.unchecked("tenantguard.controller", "guard"))
-    assert {request.plural for request in rig.api.requests if request.namespace in ("", "unlisted")} == {"namespaces"}
+    assert {"statefulsets in namespace closed",
+            "secret/closed/tls"} <= set(rig.unchecked("tenantguard.controller", "guard"))
+    assert {request.plural for request in rig.api.requests
+            if request.namespace in ("", "unlisted")} == {"namespaces"}
 
     pods.times = 0
     rig.wait_for(WRONG, namespace="no-pods")
@@ -94,10 +100,12 @@ def test_what_is_forbidden_is_unchecked_and_stops_nothing_else(rig):
 def test_retry_after_is_obeyed(rig):
     set_image(rig.api, add_workload(rig.api, wired=False)[0])
     rig.api.fail(429, on("pods", "list"), times=1, retry_after=2)
-    rig.api.fail(429, lambda request: request.verb == "create" and request.namespace == "shop", times=1, retry_after=2)
+    rig.api.fail(429, lambda request: request.verb == "create" and request.namespace == "shop", times=1,
+                 retry_after=2)
     rig.start()
     rig.wait_for(WRONG)
-    for requests in (rig.api.seen("list", "pods"), [write for write in rig.api.writes() if write.namespace == "shop"]):
+    for requests in (rig.api.seen("list", "pods"),
+                     [write for write in rig.api.writes() if write.namespace == "shop"]):
         assert requests[0].status == 429 and requests[1].at - requests[0].at >= 1.95
 
 
@@ -119,7 +127,8 @@ def test_pages_and_events_in_pieces_and_an_expired_page_token(rig):
     rig.api.fail(410, lambda request: request.plural == "pods" and "continue" in request.query, times=1)
     rig.start()
     rig.wait_for(WRONG)
-    assert ["continue" in request.query for request in rig.api.seen("list", "pods")] == [False, True, False, True, True]
+    assert ["continue" in request.query
+            for request in rig.api.seen("list", "pods")] == [False, True, False, True, True]
     pods[0]["metadata"]["annotations"] = {"note": 'a "quote", a \\ and ünïcödé }]\n'}
     set_image(rig.api, pods[0])
     rig.wait_for(WRONG, WRONG)
@@ -128,7 +137,8 @@ def test_pages_and_events_in_pieces_and_an_expired_page_token(rig):
 def test_objects_at_the_limits_of_size_and_depth(rig):
     pods = add_workload(rig.api, replicas=3, wired=False)
     for pod in pods[:2]:
-        pod["spec"]["containers"][0]["env"] = [{"name": f"V{number}", "value": "<" * 1000} for number in range(1500)]
+        pod["spec"]["containers"][0]["env"] = [{"name": f"V{number}", "value": "<" * 1000}
+                                               for number in range(1500)]
     nested = {}
     for _ in range(200):
         nested = {"a": nested}
@@ -164,7 +174,8 @@ def test_the_crd_is_deleted_and_comes_back(rig):
 
 def test_refused_writes_are_tried_again_slowly(rig):
     pod, _ = add_workload(rig.api)
-    refusal = rig.api.fail(403, lambda request: request.namespace == "shop" and request.verb in ("create", "patch"))
+    refusal = rig.api.fail(403, lambda request: request.namespace == "shop"
+                           and request.verb in ("create", "patch"))
     controller = rig.start()
     controller.wait_for_log("cannot write GuardReport shop/db")
     controller.wait_for_log("cannot write ConfigMap shop/tenantguard")

@@ -44,7 +44,8 @@ def test_reports_go_with_their_statefulsets(image, site, new_namespace):
         shop.apply(example.statefulset(image, cascade, 0))
         shop.wait_for_codes(cascade)
         shop.kubectl("delete", "statefulset", cascade, f"--cascade={cascade}", "--wait=false")
-    wait_until(lambda: not shop.get("guardreports", "background") and not shop.get("guardreports", "orphan"), timeout=240)
+    wait_until(lambda: not shop.get("guardreports", "background") and not shop.get("guardreports", "orphan"),
+               timeout=240)
     assert unlisted.items("guardreports") == [] and not unlisted.get("configmaps", "tenantguard")
 
 
@@ -63,7 +64,8 @@ def test_a_named_secret_and_the_manual(cluster, image, site, tmp_path):
     home.delete("secrets", f"{name}-ca")
     assert wait_until(lambda: home.get("secrets", f"{name}-ca"))["data"] == secret["data"]
 
-    names = {"-n shop": f"-n {shop}", "namespace=tenantguard": f"namespace={home}", "name=tenantguard": f"name={name}"}
+    names = {"-n shop": f"-n {shop}", "namespace=tenantguard": f"namespace={home}",
+             "name=tenantguard": f"name={name}"}
     with Page("docs/metrics.md", tmp_path, env=cluster.env, replace=names) as page:
         assert f'workload="{name}.controller",code="KeyMismatch",severity="error"}} 1' in page.run("Metrics")
     with Page("docs/controller.md", tmp_path, env=cluster.env, replace=names) as page:

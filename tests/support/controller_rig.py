@@ -67,7 +67,7 @@ def rigged(folder: Path, host: str = "127.0.0.1") -> Iterator[Rig]:
     with FakeApi(folder, host) as api:
         rig = Rig(api)
         yield rig
-        statuses = [controller.stop() for controller in rig.controllers if controller.popen.returncode is None]
+        statuses = [process.stop() for process in rig.controllers if process.popen.returncode is None]
         for controller in rig.controllers:
             print(controller.stderr[-6000:])
         assert set(statuses) <= {0}

@@ -266,7 +266,8 @@ class FakeApi:
         watch_round = self._watch_round
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: len(self._history) > version or self._watch_round != watch_round,
+                self._changed.wait_for(lambda: len(self._history) > version
+                                       or self._watch_round != watch_round,
                                        deadline - time.monotonic())
                 expired, news = version < self._oldest_version, self._history[version:]
             if expired:

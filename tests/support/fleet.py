@@ -1,4 +1,4 @@
-"""Workloads as bare objects, and a controller that runs on this machine with their pods played by the caller."""
+"""Workloads as bare objects, and a controller on this machine whose pods the caller plays."""
 
 import copy
 import http.client
@@ -31,7 +31,8 @@ def wire(spec: Any) -> None:
 def statefulset(namespace: str, name: str, replicas: int, spec: Any) -> Any:
     revision = f"{name}-6d4b9c7f58"
     return {"apiVersion": "apps/v1", "kind": "StatefulSet",
-            "metadata": {"name": name, "namespace": namespace, "generation": 1, "creationTimestamp": LONG_AGO},
+            "metadata": {"name": name, "namespace": namespace, "generation": 1,
+                         "creationTimestamp": LONG_AGO},
             "spec": {"replicas": replicas, "serviceName": name, "podManagementPolicy": "Parallel",
                      "selector": {"matchLabels": {"app": name}},
                      "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}},
@@ -48,7 +49,8 @@ def reference(owner: Any) -> Any:
 
 def ready_pod(workload: Any, ordinal: int) -> Any:
     def statuses(containers: Sequence[Any], init: bool) -> list[Any]:
-        done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": LONG_AGO, "finishedAt": LONG_AGO}}
+        done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": LONG_AGO,
+                               "finishedAt": LONG_AGO}}
         return [{"name": container["name"], "ready": True, "restartCount": 0, "image": container["image"],
                  "imageID": f"{container['image'].rpartition(':')[0]}@sha256:{'5e' * 32}",
                  "containerID": f"containerd://{os.urandom(32).hex()}",
@@ -63,7 +65,8 @@ def ready_pod(workload: Any, ordinal: int) -> Any:
                   ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")]
     return {"apiVersion": "v1", "kind": "Pod", "spec": spec,
             "metadata": {**template["metadata"], "name": name, "namespace": workload["metadata"]["namespace"],
-                         "labels": labels, "creationTimestamp": LONG_AGO, "ownerReferences": [reference(workload)]},
+                         "labels": labels, "creationTimestamp": LONG_AGO,
+                         "ownerReferences": [reference(workload)]},
             "status": {"phase": "Running", "startTime": LONG_AGO, "conditions": conditions,
                        "initContainerStatuses": statuses(spec.get("initContainers", []), True),
                        "containerStatuses": statuses(spec["containers"], False)}}
@@ -85,7 +88,8 @@ def add_workload(api: FakeApi, name: str = "db", namespace: str = "shop", replic
 
 
 def finding(code: str = "KeyMismatch", subject: str = "/certs/tls.key", **members: Any) -> dict[str, Any]:
-    return {"code": code, "severity": "error", "subject": subject, "message": "it is broken", "fix": "mend it",
+    return {"code": code, "severity": "error", "subject": subject, "message": "it is broken",
+            "fix": "mend it",
             **members}
 
 
@@ -103,7 +107,8 @@ def cpu_seconds(pid: int) -> float:
 class LocalController(binary.Process):
     def __init__(self, account_dir: Path, env: Mapping[str, str], *args: object, port: int = 0) -> None:
         self.port, self.metrics_port = port or binary.free_port(), binary.free_port()
-        super().__init__("controller", "--service-account-dir", account_dir, "--listen", f"127.0.0.1:{self.port}",
+        super().__init__("controller", "--service-account-dir", account_dir, "--listen",
+                         f"127.0.0.1:{self.port}",
                          "--metrics-listen", f"127.0.0.1:{self.metrics_port}", *args, env=env)
 
     def plain(self, path: str) -> tuple[int, str]:
@@ -130,13 +135,15 @@ class LocalController(binary.Process):
 class Caller:
     """Calls a controller as a pod does: with the published CA and name, and a connection for each call."""
 
-    def __init__(self, api: FakeApi, controller: LocalController, pod: Any, source: str = "127.0.0.1") -> None:
+    def __init__(self, api: FakeApi, controller: LocalController, pod: Any,
+                 source: str = "127.0.0.1") -> None:
         self.api, self.controller, self.source = api, controller, source
         self.namespace = pod["metadata"]["namespace"]
         self.token = api.pod_token(pod)
 
     def connect(self) -> http.client.HTTPConnection:
-        published = wait_until(lambda: self.api.get("configmaps", self.namespace, "tenantguard"), "the ConfigMap")
+        published = wait_until(lambda: self.api.get("configmaps", self.namespace, "tenantguard"),
+                               "the ConfigMap")
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.verify_flags |= ssl.VERIFY_X509_STRICT
         tls.load_verify_locations(cadata=published["data"]["ca.crt"])
