@@ -40,17 +40,19 @@ def check(*args):
     return binary.run("check", "--output", "json", *args)
 
 
-def check_as(place, *args, user=APP, groups=()):
-    done = subprocess.run([*binary.EMULATOR, place / "tenantguard", "check", "--output", "json", *map(str, args)],
-                          user=user, group=user, extra_groups=groups, capture_output=True, text=True)
+def launch(prefix, args, **options):
+    done = subprocess.run([*prefix, "check", "--output", "json", *map(str, args)], env=binary.environment(),
+                          capture_output=True, text=True, timeout=120, **options)
     return binary.Result(done.args, done.returncode, done.stdout, done.stderr)
+
+
+def check_as(place, *args, groups=()):
+    return launch([*binary.EMULATOR, place / "tenantguard"], args, user=APP, group=APP, extra_groups=groups)
 
 
 def in_own_mounts(script, *args):
     """Runs the script, then `check`, in a mount namespace that ends with them."""
-    done = subprocess.run(["unshare", "--mount", "sh", "-ec", f'{script}\nexec "$@"', "sh", *binary.COMMAND, "check",
-                           "--output", "json", *map(str, args)], capture_output=True, text=True, timeout=120)
-    return binary.Result(done.args, done.returncode, done.stdout, done.stderr)
+    return launch(["unshare", "--mount", "sh", "-ec", f'{script}\nexec "$@"', "sh", *binary.COMMAND], args)
 
 
 def only(result, code, *words, severity="error"):
@@ -79,8 +81,8 @@ def test_a_writable_folder_is_left_untouched(tmp_path):
 
 @pytest.mark.native
 def test_a_probe_killed_in_mid_write_leaves_nothing(tmp_path):
-    result = subprocess.run(["strace", "-f", "-e", "trace=write", "-e", "inject=write:signal=KILL:when=1", "-o",
-                             "/dev/null", binary.PATH, "check", "--writable", tmp_path], capture_output=True)
+    tracer = ["strace", "-f", "-e", "trace=write", "-e", "inject=write:signal=KILL:when=1", "-o", "/dev/null"]
+    result = launch([*tracer, binary.PATH], ["--writable", tmp_path])
     assert result.returncode == -signal.SIGKILL
     assert list(tmp_path.iterdir()) == []
 
@@ -95,7 +97,7 @@ def test_without_nameless_files_a_named_one_comes_and_goes(tmp_path):
                                binary.PATH, "check", "--writable", folder], capture_output=True)
 
     traced()
-    position = ["O_TMPFILE" in line for line in trace.read_text().splitlines() if "openat" in line].index(True) + 1
+    position = trace.read_text().partition("O_TMPFILE")[0].count("openat(")
     assert traced("-e", f"inject=openat:error=EOPNOTSUPP:when={position}").returncode == 0
     assert ".tenantguard-probe" in trace.read_text()
     assert list(folder.iterdir()) == []
@@ -141,7 +143,8 @@ def test_a_secret_that_cannot_be_read_is_one_finding(place, folder):
 
 
 @as_root
-@pytest.mark.parametrize("mode, group", [(0o644, 0), (0o644, 2000), (0o440, 2000), (0o640, 2000), (0o660, 2000)])
+@pytest.mark.parametrize("mode, group",
+                         [(0o644, 0), (0o644, 2000), (0o440, 2000), (0o640, 2000), (0o660, 2000)])
 def test_the_modes_of_the_kubelet_and_fs_group_are_quiet(place, folder, mode, group):
     write_volume(folder, GOOD)
     for name in GOOD:
@@ -152,7 +155,8 @@ def test_the_modes_of_the_kubelet_and_fs_group_are_quiet(place, folder, mode, gr
 @as_root
 def test_a_key_that_others_can_change(folder):
     write_volume(folder, GOOD, 0o666)
-    assert only(check(folder), "ModeTooOpen", "mode 0666", severity="warning")["subject"] == f"{folder}/tls.key"
+    assert only(check(folder), "ModeTooOpen", "mode 0666",
+                severity="warning")["subject"] == f"{folder}/tls.key"
     assert_quiet(in_own_mounts(f"mount --bind -o ro {folder} {folder}", folder))
 
 
@@ -190,7 +194,8 @@ def test_kafka_and_lost_and_found(tmp_path):
     ("nr_inodes=0,size=0", "touch a", None),
 ])
 def test_volumes(folder, options, fill, expected):
-    result = in_own_mounts(f"mount -t tmpfs -o {options} none {folder}; cd {folder}; {fill}", "--writable", folder)
+    result = in_own_mounts(f"mount -t tmpfs -o {options} none {folder}; cd {folder}; {fill}", "--writable",
+                           folder)
     if expected:
         only(result, *expected[1:], severity=expected[0])
     else:
@@ -215,8 +220,8 @@ def test_a_hung_mount_blocks_nothing_else(tmp_path, option):
     secret = write_files(tmp_path / "secret", {"password": ""})
     output = tmp_path / "output"
     with output.open("w") as stdout:
-        agent = subprocess.Popen(["unshare", "--mount", sys.executable, "-c", HUNG_MOUNT, hung, *binary.COMMAND,
-                                  "agent", "--output", "json", option, hung, "--secret", secret],
+        agent = subprocess.Popen(["unshare", "--mount", sys.executable, "-c", HUNG_MOUNT, hung,
+                                  *binary.COMMAND, "agent", "-o", "json", option, hung, "--secret", secret],
                                  stdout=stdout, env=binary.environment(), start_new_session=True)
 
     def reports(codes):
@@ -263,7 +268,8 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 
 def test_all_that_a_secret_can_hold_is_read(tmp_path):
-    write_files(tmp_path, {"blob": os.urandom(1 << 20), "password": "", **{f"key{i}": "" for i in range(3000)}})
+    write_files(tmp_path,
+                {"blob": os.urandom(1 << 20), "password": "", **{f"key{i}": "" for i in range(3000)}})
     only(check(tmp_path), "CredentialEmpty")
 
 

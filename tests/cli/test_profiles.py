@@ -37,7 +37,8 @@ def relabel(pem, label):
 PAIRS = {
     "sound": (lambda: (CHAIN, KEY), None, None),
     "CRLF, leading text, no final newline":
-        (lambda: (b"text\r\n" + CHAIN.replace(b"\n", b"\r\n") + b"\r\n", b"text\n" + SEC1.rstrip()), None, None),
+        (lambda: (b"text\r\n" + CHAIN.replace(b"\n", b"\r\n") + b"\r\n", b"text\n" + SEC1.rstrip()), None,
+         None),
     "RSA in PKCS#8, labelled RSA":
         (lambda: (rsa_leaf().chain_pem, relabel(rsa_leaf().key_pem, b"RSA PRIVATE KEY")), None, None),
     "EC in PKCS#8, labelled EC": (lambda: (CHAIN, relabel(KEY, b"EC PRIVATE KEY")), None, None),
@@ -87,7 +88,8 @@ def handshakes(port, postgres):
 
 def serves(command, port, postgres=False, **options):
     """Whether the server comes to speak TLS, rather than exit."""
-    server = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, start_new_session=True, **options)
+    server = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, start_new_session=True,
+                              **options)
     try:
         wait_until(lambda: server.poll() is not None or handshakes(port, postgres), "the server's verdict")
         return server.poll() is None
@@ -109,8 +111,8 @@ def minio_verdicts(minio, folder, files):
     flagged = errors("--profile", "minio", folder / "certs")
     environment = {"HOME": str(folder), "MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CI_CD": "on",
                    "MINIO_CONFIG_ENV_FILE": str(folder / "certs/config.env")}
-    return flagged, serves([minio, "server", "--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs",
-                            folder / "data"], port, env=environment)
+    command = [minio, "server", "--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs"]
+    return flagged, serves([*command, folder / "data"], port, env=environment)
 
 
 @pytest.mark.native
@@ -123,7 +125,8 @@ def test_minio_pairs(minio, tmp_path, name):
 
 @pytest.mark.native
 def test_minio_and_an_uncommon_curve(minio, tmp_path):
-    files = dict(zip(("public.crt", "private.key"), both(issued(key=ec.generate_private_key(ec.SECP256K1())))))
+    files = dict(zip(("public.crt", "private.key"),
+                     both(issued(key=ec.generate_private_key(ec.SECP256K1())))))
     assert minio_verdicts(minio, tmp_path, files) == ([REJECTED], False)
 
 
@@ -152,19 +155,22 @@ class Postgres:
         self.uid, self.gid = account.pw_uid, account.pw_gid
         self.options = {"user": self.uid, "group": self.gid, "extra_groups": [], "cwd": folder}
         os.chown(folder, self.uid, self.gid)
-        subprocess.run([f"{programs}/initdb", "--no-sync", "--no-locale", self.data], check=True, **self.options)
+        subprocess.run([f"{programs}/initdb", "--no-sync", "--no-locale", self.data], check=True,
+                       **self.options)
 
-    def verdicts(self, pair=(CHAIN, KEY), key_owner="self", key_mode=0o600, data_owner="self", data_mode=0o700):
+    def verdicts(self, pair=(CHAIN, KEY), key_owner="self", key_mode=0o600, data_owner="self",
+                 data_mode=0o700):
         owners = {"self": self.uid, "root": 0, "other": 4321}
         certs = write_files(self.folder / "certs", dict(zip(("tls.crt", "tls.key"), pair)))
-        for path, owner, mode in [(certs / "tls.key", key_owner, key_mode), (self.data, data_owner, data_mode)]:
+        for path, owner, mode in [(certs / "tls.key", key_owner, key_mode),
+                                  (self.data, data_owner, data_mode)]:
             os.chown(path, owners[owner], self.gid)
             path.chmod(mode)
-        flagged = errors("--profile", "postgres", "--app-user", f"{self.uid}:{self.gid}", "--writable", self.folder,
-                         certs)
+        flagged = errors("--profile", "postgres", "--app-user", f"{self.uid}:{self.gid}", "--writable",
+                         self.folder, certs)
         port = binary.free_port()
-        settings = {"listen_addresses": "127.0.0.1", "port": port, "unix_socket_directories": "", "fsync": "off",
-                    "shared_buffers": "1MB", "ssl": "on", "ssl_cert_file": certs / "tls.crt",
+        settings = {"listen_addresses": "127.0.0.1", "port": port, "unix_socket_directories": "",
+                    "fsync": "off", "shared_buffers": "1MB", "ssl": "on", "ssl_cert_file": certs / "tls.crt",
                     "ssl_key_file": certs / "tls.key"}
         command = [f"{self.programs}/postgres", "-D", self.data, *(f"--{k}={v}" for k, v in settings.items())]
         return flagged, serves(command, port, postgres=True, **self.options)

@@ -91,7 +91,8 @@ def test_string_data_wins_over_data():
 
 
 @pytest.mark.parametrize("field, value, words", [("data", "plain text!", "data.password is not valid base64"),
-                                                 ("stringData", 12345, "stringData.password is not a string")])
+                                                 ("stringData", 12345,
+                                                  "stringData.password is not a string")])
 def test_a_manifest_that_kubernetes_would_refuse(field, value, words):
     result = check("-", input=json.dumps({**json.loads(manifest({})), field: {"password": value}}))
     assert result.returncode == 2
@@ -135,9 +136,17 @@ def test_control_characters_in_names_stay_text(tmp_path):
     assert "CertExpired" in result.stdout and "\x1b" not in result.stdout and "\nc" not in result.stdout
 
 
+def test_more_pairs_than_are_checked(tmp_path):
+    files = {f"{i}.{part}": GOOD[f"tls.{part}"] for i in range(400) for part in ("crt", "key")}
+    document = check(write_files(tmp_path, files)).json
+    assert document["findings"] == []
+    assert ["more certificates and keys" in item["reason"] for item in document["unchecked"]] == [True]
+
+
 def test_the_agent_notices_dates_passing(tmp_path, start):
     now = datetime.now(timezone.utc)
-    write_volume(tmp_path, pki.leaf(MIDDLE, not_before=-300, not_after=now + timedelta(seconds=3)).tls_files())
+    write_volume(tmp_path,
+                 pki.leaf(MIDDLE, not_before=-300, not_after=now + timedelta(seconds=3)).tls_files())
     start("agent", "--output", "json", "--secret", tmp_path).wait_for_codes("CertExpired")
 
 

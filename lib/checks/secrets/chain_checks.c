@@ -148,6 +148,7 @@ static const Material *own_authority(const Chain *chain)
 	return found;
 }
 
+/* Then the missing link may be in what could not be read. */
 static bool any_damage(const Chain *chain)
 {
 	for (size_t i = 0; i < chain->inventory->count; i++) {
@@ -157,7 +158,7 @@ static bool any_damage(const Chain *chain)
 		    (material->pem.damage || material->fault || material->file->error))
 			return true;
 	}
-	return chain->pair->chain->pem.damage;
+	return chain->pair->chain->pem.damage || chain->inventory->overflowed;
 }
 
 static void report_unreached(const Chain *chain, const Material *authority, const char *issuer)
