@@ -30,10 +30,10 @@ def test_a_stuck_pod_is_found_when_its_grace_period_ends(rig):
     workload = rig.api.get("statefulsets", "shop", "db")
     for name, argument in [(workload["status"]["updateRevision"], "--old"), ("db-new", "--new")]:
         workload["spec"]["template"]["spec"]["containers"][0]["args"] = [argument]
-        rig.api.put("controllerrevisions",
-                    {"data": {"spec": {"template": workload["spec"]["template"]}}, "metadata": {
-            "name": name, "namespace": "shop", "creationTimestamp": LONG_AGO,
-            "ownerReferences": [reference(workload)]}})
+        rig.api.put("controllerrevisions", {
+            "metadata": {"name": name, "namespace": "shop", "creationTimestamp": LONG_AGO,
+                         "ownerReferences": [reference(workload)]},
+            "data": {"spec": {"template": workload["spec"]["template"]}}})
     rig.start("--grace=2s")
     rig.wait_for()
     assert rig.api.seen(plural="controllerrevisions") == []
