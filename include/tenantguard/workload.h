@@ -28,8 +28,7 @@ typedef struct {
 	const cJSON *siblings;  /* the other StatefulSets of the same owner; only healing needs them */
 	const cJSON *owner;
 	const cJSON *namespace;
-	const cJSON *
-		report; /* the GuardReport as last published: keeps flapping text steady, and records heals */
+	const cJSON *report; /* as last published: keeps flapping text steady, and records heals */
 } Workload;
 
 /*

@@ -108,7 +108,7 @@ static cJSON *render(const Model *model, cJSON *objects)
 	scene_patch(
 		set,
 		"{'metadata':{'annotations':{'tenantguard.dev/"
-	        "heal':'%s'}},'spec':{'podManagementPolicy':'%s',"
+		"heal':'%s'}},'spec':{'podManagementPolicy':'%s',"
 		"'ordinals':{'start':%d},'updateStrategy':{'type':'%s','rollingUpdate':{'partition':%d}}},"
 		"'status':{'currentReplicas':%d}}",
 		model->allowed ? "true" : "false", model->parallel ? "Parallel" : "OrderedReady",

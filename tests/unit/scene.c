@@ -120,7 +120,7 @@ void scene_pool(cJSON *set, const char *image)
 		set,
 		"{'metadata':{'ownerReferences':[{'apiVersion':'minio.min.io/v2','kind':'Tenant','name':'t',"
 		"'uid':'uid-t'}]},'spec':{'template':{'spec':{'containers':[{'name':'minio','image':'%s'}]}}}"
-	        "}",
+		"}",
 		image);
 }
 

@@ -384,7 +384,7 @@ Test(workload, secret_uses_survive_trimming_and_values_do_not)
 	scene_patch(
 		pod,
 		"{'spec':{'containers':[{'name':'app','args':['hunter1'],'envFrom':[{'configMapRef':{'name':'"
-	        "c'}},"
+		"c'}},"
 		"{'secretRef':{'name':'all'}}],'env':[{'name':'A','value':'hunter2'},{'name':'B','valueFrom':"
 		"{'secretKeyRef':{'name':'s','key':'k','optional':true}}}],'volumeMounts':[{'name':'token'},"
 		"{'name':'v','mountPath':'/v','subPath':'x'},{'name':'p','mountPath':'/p'}]}],'volumes':["
@@ -395,9 +395,9 @@ Test(workload, secret_uses_survive_trimming_and_values_do_not)
 		"[{'secret':'s','container':'app','via':'env','optional':true,'key':'k','variable':'B'},"
 		"{'secret':'all','container':'app','via':'envFrom'},"
 		"{'secret':'tls','container':'app','via':'volume','volume':'v','mountPath':'/"
-	        "v','subPath':'x'},"
+		"v','subPath':'x'},"
 		"{'secret':'ca','container':'app','via':'volume','volume':'p','mountPath':'/"
-	        "p','mixed':true,'items':[{'key':'a','path':'b'}]}]");
+		"p','mixed':true,'items':[{'key':'a','path':'b'}]}]");
 	AUTO(cJSON) trimmed = trim_pod(pod);
 	AUTO(cJSON) whole_facts = pod_facts(pod, set);
 	AUTO(cJSON) trimmed_facts = pod_facts(trimmed, set);
