@@ -15,13 +15,13 @@
 #define VALUE_MAX_SIZE 4096
 
 /* Read elsewhere: they are no options. */
-static const char *const other_names[] = {"container", "exclude", "heal",     "images",
-                                          "inject",    "silence", "warnings", NULL};
+static const char *const other_names[] = {"container", "heal",     "images", "inject",
+                                          "silence",   "warnings", NULL};
 /* These follow from the mounts that we make. */
 static const char *const fixed_names[] = {
 	"help", "service-account-dir", "state-dir", "termination-log", "wiring-dir", NULL};
-/* The application's paths, which mounts.c turns into ours. */
-static const char *const path_names[] = {"secret", "stage", "writable", NULL};
+/* In the application's terms, which mounts.c turns into ours. */
+static const char *const list_names[] = {"exclude", "secret", "stage", "writable", NULL};
 
 static bool is_among(const char *name, const char *const *names)
 {
@@ -39,6 +39,18 @@ static char *tidy_value(const char *value)
 	return string_list_join(&parts, ",");
 }
 
+static int read_list(Plan *plan, const char *name, const char *value, Error *err)
+{
+	SCOPED(StringList) items = {0};
+
+	if (is_tenant_pod(plan) && !text_equal(name, "exclude"))
+		return fail(err, EINVAL, "a MinIO tenant's paths are fixed");
+	string_list_split(&items, value, ",");
+	json_put(plan->lists, name,
+	         cJSON_CreateStringArray((const char *const *)items.items, (int)items.count));
+	return 0;
+}
+
 static int read_option(Plan *plan, const char *name, const cJSON *annotation, Error *err)
 {
 	bool known = false;
@@ -53,8 +65,8 @@ static int read_option(Plan *plan, const char *name, const cJSON *annotation, Er
 	AUTO(char) printable = text_printable(value, VALUE_MAX_SIZE);
 	if (!*value || !text_equal(value, printable))
 		return fail(err, EINVAL, "the value is empty or has control characters");
-	if (is_among(name, path_names))
-		return is_tenant_pod(plan) ? fail(err, EINVAL, "a MinIO tenant's paths are fixed") : 0;
+	if (is_among(name, list_names))
+		return read_list(plan, name, value, err);
 	/* The options that only the MinIO commands have would move their duties, which the pod depends on. */
 	if (is_tenant_pod(plan) && plan->settings->check_option("agent", name, value, err) == 0)
 		return fail(err, EINVAL, "the guard has no such option");

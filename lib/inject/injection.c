@@ -8,6 +8,8 @@
 
 #define STATE_VOLUME "tenantguard-state"
 #define STATE_SIZE "1Mi"
+#define MAX_VOLUMES 500
+#define MAX_WEIGHT 20000
 
 static const char *const container_lists[] = {"initContainers", "containers"};
 
@@ -57,6 +59,37 @@ static int check_shape(const cJSON *spec, Error *err)
 		if (!is_list_of_objects(json_get(spec, lists[i])))
 			return fail(err, EINVAL, "its %s are not a list of maps", lists[i]);
 	return json_first(json_get(spec, "containers")) ? 0 : fail(err, EINVAL, "it has no containers");
+}
+
+static size_t count_values(const cJSON *value)
+{
+	size_t count = 1;
+
+	JSON_EACH (child, value)
+		count += count_values(child);
+	return count;
+}
+
+/* Our work grows faster than the pod, and one tenant must not be able to stall the webhook for all. */
+static int check_size(const cJSON *spec, Error *err)
+{
+	const cJSON *volumes = json_get(spec, "volumes");
+	size_t weight = count_values(spec);
+
+	if (cJSON_GetArraySize(volumes) > MAX_VOLUMES)
+		return fail(err, EFBIG, "it has more than %d volumes", MAX_VOLUMES);
+	for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
+		JSON_EACH (container, json_get(spec, container_lists[i])) {
+			const cJSON *mount = json_first(json_get(container, "volumeMounts"));
+
+			for (; mount && weight <= MAX_WEIGHT; mount = mount->next)
+				weight += count_values(json_find(volumes, "name", json_text(mount, "name")));
+		}
+	}
+	if (weight > MAX_WEIGHT)
+		return fail(err, EFBIG, "its spec has more than %d values, counting a volume's at each mount",
+		            MAX_WEIGHT);
+	return 0;
 }
 
 static int check_platform(const cJSON *spec, Error *err)
@@ -195,7 +228,8 @@ static int record_images(Plan *plan, const cJSON *original_spec, Error *err)
 
 static int carry_out(Plan *plan, const cJSON *original_spec, Error *err)
 {
-	if (check_shape(plan->spec, err) < 0 || check_platform(plan->spec, err) < 0 ||
+	if (check_shape(plan->spec, err) < 0 || check_size(plan->spec, err) < 0 ||
+	    check_platform(plan->spec, err) < 0 ||
 	    (is_tenant_pod(plan) ? plan_minio : plan_containers)(plan, err) < 0 || add_volumes(plan, err) < 0)
 		return -1;
 	add_pull_secrets(plan);
@@ -217,6 +251,7 @@ bool inject_guard(cJSON *pod, const InjectionSettings *settings, const Surroundi
 		.pod = copy,
 		.spec = WRITABLE(json_get(copy, "spec")),
 		.options = cJSON_AddObjectToObject(parts, "options"),
+		.lists = cJSON_AddObjectToObject(parts, "lists"),
 		.mounts = cJSON_AddArrayToObject(parts, "mounts"),
 		.volumes = cJSON_AddArrayToObject(parts, "volumes"),
 	};

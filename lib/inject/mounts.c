@@ -72,19 +72,9 @@ bool is_claim(const Plan *plan, const char *volume_name)
 	       !json_bool(volume, "persistentVolumeClaim.readOnly", false);
 }
 
-static void split_annotation(const Plan *plan, const char *name, StringList *items)
-{
-	AUTO(char) value = xstrndup(plan_annotation(plan, name), (size_t)MAX_MOUNTS * PATH_MAX_SIZE);
-
-	string_list_split(items, value, ",\r\n");
-}
-
 bool is_excluded(const Plan *plan, const char *name)
 {
-	SCOPED(StringList) names = {0};
-
-	split_annotation(plan, "exclude", &names);
-	return string_list_has(&names, name);
+	return json_find(json_get(plan->lists, "exclude"), "", name);
 }
 
 static size_t length_without_final_slash(const char *path)
@@ -240,14 +230,13 @@ static int add_stage(Plan *plan, const char *option, const char *path, Error *er
 static void read_paths(Plan *plan, const char *option,
                        int (*add)(Plan *, const char *, const char *, Error *))
 {
-	SCOPED(StringList) paths = {0};
 	Error err;
 
-	split_annotation(plan, option, &paths);
-	for (size_t i = 0; i < paths.count; i++)
-		if (add(plan, option, paths.items[i], &err) < 0)
-			plan_warn(plan, ANNOTATION_PREFIX "%s: %.80s is ignored: %s", option, paths.items[i],
-			          err.text);
+	JSON_EACH (path, json_get(plan->lists, option)) {
+		if (add(plan, option, path->valuestring, &err) < 0)
+			plan_warn(plan, ANNOTATION_PREFIX "%s: %.80s is ignored: %s", option,
+			          path->valuestring, err.text);
+	}
 }
 
 static void discover_mount(Plan *plan, const cJSON *mount, bool with_claims)

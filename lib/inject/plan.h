@@ -20,6 +20,7 @@ typedef struct {
 	cJSON *application; /* the container whose user and profile count */
 	const Profile *profile;
 	cJSON *options; /* names and values, for both containers */
+	cJSON *lists;   /* the items of the annotations that name the application's paths and volumes */
 	cJSON *mounts;  /* for both containers */
 	cJSON *volumes; /* to add to the pod */
 } Plan;

@@ -1,10 +1,11 @@
 """A StatefulSet with no guard, and readers for what injection adds to it."""
 
+import copy
 from typing import Any, Mapping, Optional
 
 from support.example import pod_spec
 
-__all__ = ["containers", "guards", "mounts", "options", "pod_spec", "statefulset"]
+__all__ = ["containers", "first_pod", "guards", "mounts", "options", "pod_spec", "statefulset"]
 
 Fields = Optional[Mapping[str, Any]]
 
@@ -57,3 +58,15 @@ def options(container: Any) -> dict[str, str]:
     """By option name, without the one that every injected container has."""
     return {item["name"].removeprefix("TENANTGUARD_").lower().replace("_", "-"): item["value"]
             for item in container["env"] if item["name"] != "TENANTGUARD_LENIENT"}
+
+
+def first_pod(workload: Any) -> Any:
+    """As the StatefulSet controller would make it."""
+    name = workload["metadata"]["name"]
+    pod = {"apiVersion": "v1", "kind": "Pod", **copy.deepcopy(workload["spec"]["template"])}
+    pod["metadata"]["name"] = pod["metadata"]["labels"]["statefulset.kubernetes.io/pod-name"] = f"{name}-0"
+    pod["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name, "uid": "1", "controller": True}]
+    for claim in (item["metadata"]["name"] for item in workload["spec"]["volumeClaimTemplates"]):
+        pod["spec"]["volumes"].append({"name": claim, "persistentVolumeClaim": {"claimName": f"{claim}-0"}})
+    return pod

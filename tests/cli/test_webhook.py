@@ -1,0 +1,177 @@
+"""`tenantguard webhook` when things go wrong. The cluster suite has it under a real API server."""
+
+import base64
+import copy
+import http.client
+import json
+import ssl
+
+import pytest
+
+from support import binary, pki
+from support.fake_api import FakeApi
+from support.injection import containers, first_pod, guards, statefulset
+from support.volume import write_volume
+from support.wait import wait_until
+
+IMAGE = "registry.example/tenantguard:9"
+
+
+class VersionedApi(FakeApi):
+    minor = "34"
+
+    def _answer(self, request):
+        return super()._answer(request) if request.api_version else {"major": "1", "minor": self.minor}
+
+
+@pytest.fixture
+def api(tmp_path):
+    with VersionedApi(tmp_path) as fake:
+        fake.custom_kinds.update(limitranges="LimitRange", resourcequotas="ResourceQuota")
+        yield fake
+
+
+def patched(document, patch):
+    document = copy.deepcopy(document)
+    for operation in patch:
+        parts = operation["path"].split("/")[1:]
+        *parents, last = (part.replace("~1", "/").replace("~0", "~") for part in parts)
+        target = document
+        for part in parents:
+            target = target[int(part) if isinstance(target, list) else part]
+        if isinstance(target, list):
+            assert (operation["op"], int(last)) == ("add", len(target))
+            target.append(operation["value"])
+        else:
+            assert operation["op"] == ("replace" if last in target else "add")
+            target[last] = operation["value"]
+    return document
+
+
+class Webhook:
+    def __init__(self, start, api, folder, *flags):
+        self.folder, self.port, self.ca = folder / "tls", binary.free_port(), pki.ca()
+        write_volume(self.folder, pki.leaf(self.ca, "webhook", sans=["127.0.0.1"]).tls_files())
+        self.process = start("webhook", "--tls-dir", self.folder, "--listen", f"127.0.0.1:{self.port}",
+                             "--service-account-dir", api.account_dir, *flags,
+                             env={**api.env, "OPERATOR_SIDECAR_IMAGE": IMAGE})
+        self.process.wait_for_log("listening")
+
+    def call(self, path, body=None):
+        trust = ssl.create_default_context(cadata=self.ca.cert_pem.decode())
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=trust, timeout=60)
+        try:
+            connection.request("GET" if body is None else "POST", path, body)
+            response = connection.getresponse()
+            return response.status, response.read()
+        except ssl.SSLCertVerificationError:
+            return 0, b""
+        finally:
+            connection.close()
+
+    def ready(self):
+        self.process.wait_for(lambda: self.call("/readyz")[0] == 200, "readiness")
+        return self
+
+    def admit(self, pod=None, **changes):
+        """The pod as the API server would store it."""
+        pod = pod or first_pod(statefulset())
+        request = {"uid": "7", "operation": "CREATE", "kind": {"kind": "Pod"}, "namespace": "shop",
+                   "object": pod, **changes}
+        review = {"apiVersion": "admission.k8s.io/v1", "request": request}
+        status, text = self.call("/inject", json.dumps(review))
+        response = json.loads(text)["response"]
+        assert (status, response["uid"], response["allowed"]) == (200, "7", True)
+        return patched(pod, json.loads(base64.b64decode(response.get("patch", "")) or "[]"))
+
+
+@pytest.fixture
+def webhook(start, api, tmp_path):
+    return lambda *flags: Webhook(start, api, tmp_path, *flags)
+
+
+def warnings(pod):
+    return pod["metadata"].get("annotations", {}).get("tenantguard.dev/warnings", "")
+
+
+def test_it_does_what_inject_does_and_records_the_images(webhook, api):
+    server = webhook().ready()
+    workload = statefulset(annotations={"grace": "soon"}, app={"name": "a/b~c"})
+    pod = server.admit(first_pod(workload))
+
+    injected = binary.run("inject", "--image", IMAGE, input=json.dumps(workload)).json
+    assert containers(pod["spec"]) == containers(first_pod(injected)["spec"])
+    assert json.loads(pod["metadata"]["annotations"]["tenantguard.dev/images"]) == {
+        "tenantguard-init": IMAGE, "tenantguard": IMAGE}
+    assert "tenantguard.dev/grace is ignored" in warnings(pod)
+    assert server.admit(pod) == pod
+    assert server.process.stop() == 0 and not api.writes()
+
+
+def test_whatever_is_not_a_new_pod_of_a_tenants_set_is_allowed_unchanged(webhook):
+    server = webhook().ready()
+    pod = first_pod(statefulset())
+    for changes in ({"operation": "UPDATE"}, {"subResource": "binding"}, {"kind": {"kind": "Secret"}},
+                    {"namespace": "kube-system"}, {"namespace": "openshift-monitoring"},
+                    {"namespace": "guard"}, {"object": None}, {"object": [1]}):
+        assert server.admit(pod, **changes) == pod
+    pod["metadata"]["ownerReferences"][0].update(apiVersion="batch/v1", kind="Job")
+    assert server.admit(pod) == pod
+
+    for body in ("", "{", "{}", "[" * 10_000):
+        assert server.call("/inject", body)[0] == 400
+    assert guards(server.admit()["spec"])
+
+
+@pytest.mark.parametrize("minor, flags, field", [
+    ("28+", [], "containers"), ("29", [], "initContainers"), ("34", ["--sidecar=ordinary"], "containers")])
+def test_the_kind_of_sidecar_follows_the_clusters_version(webhook, api, minor, flags, field):
+    api.minor = minor
+    assert webhook(*flags).ready().admit()["spec"][field][-1]["name"] == "tenantguard"
+
+
+def test_it_adds_nothing_until_it_knows_the_cluster(webhook, api):
+    no_version = api.fail(500, lambda request: not request.api_version)
+    api.fail(403, lambda request: request.namespace == "gone")
+    server = webhook("--watch-namespace=shop", "--watch-namespace=gone")
+    wait_until(lambda: "native sidecars" in warnings(server.admit()))
+    assert server.call("/readyz")[0] == 503 and not guards(server.admit()["spec"])
+
+    no_version.times = 0
+    assert guards(server.ready().admit()["spec"])
+    for namespace in "gone", "unlisted":
+        pod = server.admit(namespace=namespace)
+        assert "LimitRanges" in warnings(pod) and not guards(pod["spec"])
+
+
+def test_it_follows_limit_ranges_and_outlasts_the_api_server(webhook, api):
+    def limit(namespace, memory):
+        api.put("limitranges", {"metadata": {"name": "l", "namespace": namespace},
+                                "spec": {"limits": [{"type": "Container", "min": {"memory": memory}}]}})
+
+    def memory():
+        return guards(server.admit()["spec"])[0]["resources"]["limits"]["memory"]
+
+    limit("shop", "200Mi")
+    limit("shop-2", "900Mi")
+    server = webhook().ready()
+    assert memory() == "200Mi"
+    limit("shop", "100Mi")
+    wait_until(lambda: memory() == "100Mi")
+    api.lose_history(lambda: api.delete("limitranges", "shop", "l"))
+    wait_until(lambda: memory() == "32Mi")
+    api.stop()
+    assert memory() == "32Mi"
+
+
+def test_it_takes_a_renewed_certificate_but_not_a_broken_one(webhook):
+    server = webhook().ready()
+    new_ca = pki.ca()
+    renewed = pki.leaf(new_ca, "webhook", sans=["127.0.0.1"]).tls_files()
+    write_volume(server.folder, {**renewed, "tls.key": pki.leaf(new_ca, "other").key_pem})
+    server.process.wait_for_log("the present certificate stays in use")
+    assert server.call("/healthz")[0] == 200
+
+    write_volume(server.folder, renewed)
+    server.ca = new_ca
+    assert guards(server.ready().admit()["spec"])

@@ -1,0 +1,66 @@
+"""The webhook's part of the chart, rendered without a cluster."""
+
+import base64
+
+from support import binary, chart, pki
+from support.volume import write_files
+
+HOST = "tenantguard-webhook.guard.svc"
+
+
+def render(webhook=None, **values):
+    objects = chart.render({"webhook": {"enabled": True, **(webhook or {})}, **values})
+    return [item for item in objects
+            if item["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "webhook"]
+
+
+def hooks(objects):
+    configuration, = chart.of_kind(objects, "MutatingWebhookConfiguration")
+    return configuration["webhooks"]
+
+
+def test_it_fails_open_writes_nothing_and_has_a_sound_certificate(tmp_path):
+    objects = render()
+    secret, = chart.of_kind(objects, "Secret")
+    write_files(tmp_path, {name: base64.b64decode(value) for name, value in secret["data"].items()})
+    verdict = binary.run("check", tmp_path, "--hostname", HOST, "--output", "json").json
+    assert (verdict["findings"], verdict["unchecked"]) == ([], [])
+
+    for hook in hooks(objects):
+        assert (hook["failurePolicy"], hook["timeoutSeconds"]) == ("Ignore", 3)
+        assert hook["clientConfig"]["caBundle"] == secret["data"]["ca.crt"]
+        assert {"guard", "kube-system"} <= set(hook["namespaceSelector"]["matchExpressions"][1]["values"])
+    role, = chart.of_kind(objects, "ClusterRole", "Role")
+    assert [rule["verbs"] for rule in role["rules"]] == [["list", "watch"]]
+
+
+def test_listed_namespaces_get_roles_and_the_agents_image_is_its_own():
+    objects = render(namespaces=["a", "b"], agent={"image": {"tag": "7"}}, image={"tag": "8"})
+    roles = chart.of_kind(objects, "ClusterRole", "Role")
+    assert [role["metadata"]["namespace"] for role in roles] == ["a", "b"]
+    for hook in hooks(objects):
+        assert hook["namespaceSelector"]["matchExpressions"][2]["values"] == ["a", "b"]
+    container, = chart.of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "tenantguard:8"
+    assert container["env"] == [{"name": "OPERATOR_SIDECAR_IMAGE", "value": "tenantguard:7"}]
+
+
+def test_with_cert_manager_the_rendering_is_repeatable():
+    objects = render({"certManager": {"enabled": True}})
+    assert objects == render({"certManager": {"enabled": True}})
+    (issuer,), (certificate,) = chart.of_kind(objects, "Issuer"), chart.of_kind(objects, "Certificate")
+    assert certificate["spec"]["issuerRef"]["name"] == issuer["metadata"]["name"]
+    assert certificate["spec"]["dnsNames"] == [HOST]
+    volume, = chart.of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["volumes"]
+    assert volume["secret"]["secretName"] == certificate["spec"]["secretName"]
+    assert chart.of_kind(objects, "MutatingWebhookConfiguration")[0]["metadata"]["annotations"] == {
+        "cert-manager.io/inject-ca-from": f"guard/{certificate['metadata']['name']}"}
+
+
+def test_a_named_secret_needs_its_ca():
+    ca = pki.ca().cert_pem
+    objects = render({"tlsSecret": "mine", "caBundle": ca.decode()})
+    assert not chart.of_kind(objects, "Secret")
+    assert base64.b64decode(hooks(objects)[0]["clientConfig"]["caBundle"]) == ca
+    refused = chart.template({"webhook": {"enabled": True, "tlsSecret": "mine"}})
+    assert "set webhook.caBundle" in refused.stderr
