@@ -1,0 +1,398 @@
+"""`tenantguard inject`: what it finds, what it adds, and what it leaves alone."""
+
+import copy
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from support import binary
+from support.injection import containers, guards, mounts, options, pod_spec, statefulset
+
+IMAGE = "registry.example/tenantguard:9"
+OPTIONAL = {"optional": True}
+
+WRITTEN = """\
+# The café's database
+apiVersion: v1
+kind: ConfigMap
+metadata:   {name: 'db'}
+data: {mode: "0440", enabled: 'yes'}
+---
+kind: StatefulSet   # the kind first
+apiVersion: apps/v1
+metadata:
+    name: db
+spec:
+    template:
+        metadata:
+            labels: &labels {app: db, version: "1.10"}
+        spec:
+            volumes:
+                # readable by the group
+                - name: tls
+                  secret: {secretName: db-tls, defaultMode: 0440}
+            containers:
+                - name: db
+                  image: postgres:16
+                  args: ['no', "1e3", '~']
+                  volumeMounts: [{name: tls, mountPath: /certs}]
+                  command:
+                      - |
+                        exec postgres
+    selector:
+        matchLabels: *labels
+...
+# the end
+"""
+
+
+def run(text, *flags):
+    return binary.run("inject", "--image", IMAGE, *flags, input=text)
+
+
+def inject(workload, *flags, beside=(), warns=""):
+    """The pod spec that comes out. Every case also shows that a second pass changes nothing."""
+    done = run(yaml.safe_dump_all([workload, *beside]), *flags)
+    assert done.returncode == 0, done.stderr
+    assert warns in done.stderr if warns else not done.stderr
+    assert run(done.stdout, *flags).stdout == done.stdout
+    return pod_spec(next(yaml.safe_load_all(done.stdout)))
+
+
+def with_volume(volume, annotations=None, **mount):
+    """A set whose application mounts nothing else."""
+    return statefulset(annotations=annotations, spec={"volumes": [{"name": "v", **volume}]},
+                       app={"env": [], "volumeMounts": [{"name": "v", "mountPath": "/v", **mount}]})
+
+
+def added_secrets(spec):
+    return [volume["secret"] for volume in spec["volumes"] if volume["name"].startswith("tenantguard-secret")]
+
+
+def key_ref(secret, key):
+    return {"name": key.upper(), "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+
+
+def limit_range(*limits, namespace="shop"):
+    return {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l", "namespace": namespace},
+            "spec": {"limits": list(limits)}}
+
+
+def test_a_tls_volume_a_password_and_a_claim_are_guarded():
+    workload = statefulset(app={"image": "mirror.example/library/postgres:16"},
+                           spec={"initContainers": [{"name": "prepare", "image": "busybox"}]})
+    spec = inject(workload)
+
+    assert [item["name"] for item in spec["initContainers"]] == ["prepare", "tenantguard-init", "tenantguard"]
+    assert spec["containers"] == pod_spec(workload)["containers"]
+    init, agent = guards(spec)
+    assert (init["args"], agent["args"]) == (["init"], ["agent"])
+    assert (init.get("restartPolicy"), agent["restartPolicy"]) == (None, "Always")
+    for container in init, agent:
+        assert container["image"] == IMAGE
+        assert options(container) == {"profile": "postgres", "secret": "/certs,/guard/secret/db-auth",
+                                      "writable": "/data"}
+        assert container["resources"]["requests"] == container["resources"]["limits"]
+        assert container["securityContext"] == {
+            "runAsNonRoot": True, "allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]}}
+        assert mounts(container)["/certs"]["readOnly"] and "readOnly" not in mounts(container)["/data"]
+        assert not [field for field in container if "Probe" in field]
+    assert set(mounts(agent)) - set(mounts(init)) == {"/var/run/tenantguard-state"}
+    assert added_secrets(spec) == [
+        {"secretName": "db-auth", "items": [{"key": "password", "path": "password"}], **OPTIONAL}]
+
+
+@pytest.mark.parametrize("newline, encoding", [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")])
+def test_the_text_only_gains_lines(newline, encoding):
+    text = subprocess.run([*binary.COMMAND, "inject", "--image", IMAGE], env=binary.environment(), check=True,
+                          input=WRITTEN.replace("\n", newline).encode(encoding),
+                          capture_output=True).stdout.decode(encoding)
+
+    lines = iter(text.split(newline))
+    assert all(line in lines for line in WRITTEN.split("\n"))
+    assert text.count("\n") == text.count(newline)
+    assert list(yaml.safe_load_all(text)) == list(yaml.safe_load_all(run(WRITTEN).stdout))
+    assert options(guards(pod_spec(list(yaml.safe_load_all(text))[1]))[1])["secret"] == "/certs"
+
+
+@pytest.mark.parametrize("indent", [None, 4])
+def test_json_stays_json_in_its_order(indent):
+    typed = {"apiVersion": "apps/v1", "kind": "StatefulSetList",
+             "items": [{"spec": statefulset()["spec"], "metadata": {"generation": 2**62 + 1, "name": "😀"}}]}
+    result = run(json.dumps(typed, indent=indent)).json["items"][0]
+
+    assert list(result.items())[1] == ("metadata", typed["items"][0]["metadata"])
+    assert pod_spec(result) == inject(statefulset())
+
+
+def test_several_files_become_one_stream_and_a_bad_one_stops_all_output(tmp_path):
+    files = [tmp_path / "a.json", tmp_path / "b.yaml"]
+    files[0].write_text(json.dumps(statefulset()), "utf-16")
+    files[1].write_text("kind: Service", "utf-8-sig")
+    first, second = yaml.safe_load_all(run("", *files).stdout)
+    assert guards(pod_spec(first)) and second == {"kind": "Service"}
+
+    files[1].write_text("kind: Service\nspec:\n\tpassword: hunter2\n")
+    done = run("", *files)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "b.yaml: line 3" in done.stderr and "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("change", [
+    {"kind": "Job", "apiVersion": "batch/v1"}, {"kind": "Deployment"}, {"apiVersion": "apps.kruise.io/v1"}])
+def test_other_kinds_pass_unchanged(change):
+    text = yaml.safe_dump({**statefulset(), **change})
+    done = run(text)
+    assert done.stdout == text and "no StatefulSet" in done.stderr
+
+
+@pytest.mark.parametrize("shape, reason", [
+    ({"labels": {"tenantguard.dev/inject": "false"}}, ""),
+    ({"app": {"name": "tenantguard"}}, "container of its own named tenantguard"),
+    ({"spec": {"volumes": [{"name": "tenantguard-state", "emptyDir": {}}]}}, "volume of its own"),
+    ({"claim": "tenantguard"}, "volume of its own"),
+    ({"spec": {"os": {"name": "windows"}}}, "no image for windows"),
+    ({"spec": {"nodeSelector": {"kubernetes.io/os": "windows"}}}, "no image for windows"),
+    ({"spec": {"nodeSelector": {"kubernetes.io/arch": "s390x"}}}, "no image for s390x"),
+    ({"spec": {"initContainers": {"name": "no dash"}}}, "not a list"),
+    ({"spec": {"volumes": [{"name": f"v{n}"} for n in range(501)]}}, "more than 500 volumes"),
+    ({"spec": {"volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "s"}}] * 100}}]},
+      "app": {"volumeMounts": [{"name": "v", "mountPath": "/v"}] * 100}}, "more than 20000 values"),
+])
+def test_a_set_that_the_guard_would_break_is_skipped(shape, reason):
+    assert inject(statefulset(**shape), warns=reason) == pod_spec(statefulset(**shape))
+
+
+def test_the_image_comes_from_the_flag_or_the_operators_variable():
+    def image(*flags, variable=""):
+        done = binary.run("inject", *flags, input=json.dumps(statefulset()),
+                          env={"OPERATOR_SIDECAR_IMAGE": variable})
+        return guards(pod_spec(done.json))[0]["image"] if done.returncode == 0 else done.stderr
+
+    assert image(variable="a.example/guard:1") == "a.example/guard:1"
+    assert image("--image", IMAGE, variable="a.example/guard:1") == IMAGE
+    assert image().startswith("tenantguard:")
+    assert "error: OPERATOR_SIDECAR_IMAGE" in image(variable="Not An Image")
+
+
+def test_an_ordinary_sidecar_goes_last():
+    spec = inject(statefulset(), "--sidecar", "ordinary")
+    assert [item["name"] for item in spec["containers"]] == ["db", "tenantguard"]
+    assert "restartPolicy" not in spec["containers"][1]
+
+
+STACKABLE = {"ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": "secrets.stackable.tech"}}}}
+CLAIM = {"persistentVolumeClaim": {"claimName": "c"}}
+SECRET = {"secret": {"secretName": "s"}}
+
+
+@pytest.mark.parametrize("volume, mount, expected", [
+    ({"projected": {"sources": [{"configMap": {"name": "c"}}, {"secret": {"name": "s"}}]}}, {},
+     {"secret": "/v"}),
+    ({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}, {}, {}),
+    ({"csi": {"driver": "secrets-store.csi.k8s.io"}}, {}, {"secret": "/v"}),
+    ({"csi": {"driver": "csi.cert-manager.io"}}, {"subPath": "tls.key"}, {"secret": "/guard/volume/v"}),
+    ({"csi": {"driver": "nfs.csi.k8s.io"}}, {}, {}),
+    (STACKABLE, {}, {"secret": "/v"}),
+    ({"ephemeral": {"volumeClaimTemplate": {"spec": {}}}}, {}, {"writable": "/v"}),
+    ({"emptyDir": {}}, {}, {}),
+    ({"hostPath": {"path": "/srv"}}, {}, {}),
+    (CLAIM, {"mountPath": "/v/"}, {"writable": "/v"}),
+    (CLAIM, {"readOnly": True}, {}),
+    ({"persistentVolumeClaim": {"claimName": "c", "readOnly": True}}, {}, {}),
+    (SECRET, {"mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}, {}),
+    *[(SECRET, {"mountPath": path}, {"secret": "/guard/volume/v"})
+      for path in ("/tenantguard", "/var/run", "/etc", "/a,b", "/$(HOME)", "relative")],
+])
+def test_volumes_are_told_apart(volume, mount, expected):
+    agent = guards(inject(with_volume(volume, **mount)))[1]
+    assert options(agent) == expected
+    assert [path for path, item in mounts(agent).items() if item["name"] == "v"] == list(expected.values())
+
+
+def test_claims_are_mounted_as_the_application_mounts_them():
+    spec = inject(statefulset(app={"env": [], "volumeMounts": [
+        {"name": "data", "mountPath": "/data", "subPath": "db", "mountPropagation": "Bidirectional"},
+        {"name": "tls", "mountPath": "/data/certs"},
+        {"name": "data", "mountPath": "/logs", "subPathExpr": "$(POD)"}]}), warns="subPathExpr")
+    agent = guards(spec)[1]
+    assert mounts(agent)["/data"] == {"name": "data", "mountPath": "/data", "subPath": "db"}
+    assert options(agent) == {"writable": "/data", "secret": "/guard/volume/tls"}
+
+    block = statefulset(app={"volumeMounts": [], "volumeDevices": [{"name": "data", "devicePath": "/dev/x"}]})
+    assert "data" not in [mount["name"] for mount in guards(inject(block))[1]["volumeMounts"]]
+
+
+def test_only_the_keys_in_use_are_shown_and_each_once():
+    spec = inject(statefulset(app={
+        "env": [key_ref("db-tls", "tls.key"), key_ref("a", "user"), key_ref("a", "password"),
+                key_ref("all", "token"), key_ref("a", "user"), key_ref("a", "../up")],
+        "envFrom": [{"secretRef": {"name": "all"}}]}))
+    assert added_secrets(spec) == [
+        {"secretName": "all", **OPTIONAL},
+        {"secretName": "a", **OPTIONAL, "items": [{"key": key, "path": key} for key in ("user", "password")]}]
+
+    items = [{"key": "k", "path": "server.key"}, {"key": "unused", "path": "other"}]
+    spec = inject(with_volume({"secret": {"secretName": "s", "defaultMode": 0o440, "items": items}},
+                              subPath="server.key"))
+    assert added_secrets(spec) == [
+        {"secretName": "s", **OPTIONAL, "items": [{"key": "k", "path": "k", "mode": 0o440}]}]
+    assert "v" not in [mount["name"] for mount in guards(spec)[1]["volumeMounts"]]
+
+
+@pytest.mark.parametrize("pod, app, context, app_user", [
+    ({}, {}, {"runAsNonRoot": True}, "unknown"),
+    ({"runAsUser": 999}, {}, {"runAsNonRoot": True}, "999"),
+    ({"runAsUser": 0}, {"runAsUser": 7, "runAsGroup": 8}, {"runAsUser": 7, "runAsGroup": 8}, None),
+    ({"runAsUser": 0}, {}, {"runAsNonRoot": False}, "unknown"),
+    ({"fsGroup": 0}, {"runAsUser": 0, "capabilities": {"drop": ["ALL"]}}, {"runAsUser": 0}, None),
+    ({"fsGroup": 1000710000}, {"runAsUser": 1000710000, "seLinuxOptions": {"level": "s0:c27,c4"}},
+     {"runAsUser": 1000710000, "seLinuxOptions": {"level": "s0:c27,c4"}}, None),
+    ({}, {"seccompProfile": {"type": "Localhost"}}, {"seccompProfile": {"type": "RuntimeDefault"}},
+     "unknown"),
+])
+def test_it_runs_as_the_application_or_says_that_it_does_not(pod, app, context, app_user):
+    agent = guards(inject(statefulset(spec={"securityContext": pod}, app={"securityContext": app})))[1]
+    assert context.items() <= agent["securityContext"].items()
+    assert agent["securityContext"].get("runAsUser") == app.get("runAsUser")
+    assert options(agent).get("app-user") == app_user
+
+
+def test_the_application_is_found_behind_other_containers():
+    workload = statefulset(app={"image": "mongo:8", "env": []})
+    spec = pod_spec(workload)
+    spec["volumes"].append({"name": "other", **SECRET})
+    spec["containers"][:0] = [
+        {"name": "linkerd-proxy", "image": "proxy", "env": [key_ref("mesh", "token")]},
+        {"name": "exporter", "image": "exporter", "env": [key_ref("metrics", "password")],
+         "volumeMounts": [{"name": "other", "mountPath": "/other"}]}]
+    assert options(guards(inject(workload))[1]) == {
+        "profile": "mongodb", "secret": "/certs,/guard/secret/metrics", "writable": "/data"}
+
+    workload["spec"]["template"]["metadata"]["annotations"] = {
+        "tenantguard.dev/container": "exporter", "tenantguard.dev/exclude": "tls, metrics"}
+    assert options(guards(inject(workload))[1]) == {"secret": "/other"}
+
+
+def test_annotations_reach_the_options_of_the_container_that_has_them():
+    shared = {"hostname": "db,$(X)", "profile": "go", "peer": "true", "ignore": "VolumeFull", "grace": "5m",
+              "warn-before": "7d", "log-format": "json", "app-user": "5:6"}
+    for_init = {"enforce": "true", "fix-modes": "true"}
+    for_agent = {"serves": "127.0.0.1:5432", "reload-signal": "HUP:postgres", "metrics-listen": ":9464"}
+    annotations = {**shared, **for_init, **for_agent, "mirror": "a.example=b.example\n"}
+    spec = inject(statefulset(annotations=annotations), "--mirror", "c.example=d.example")
+
+    shared.update(hostname="db,$$(X)", mirror="a.example=b.example,c.example=d.example", writable="/data",
+                  secret="/certs,/guard/secret/db-auth")
+    assert [options(item) for item in guards(spec)] == [{**shared, **for_init}, {**shared, **for_agent}]
+    assert spec["shareProcessNamespace"] is True
+
+
+SERVES = {"serves": "127.0.0.1:1"}
+SIGNAL = {"reload-signal": "HUP:db"}
+
+
+@pytest.mark.parametrize("wrong, sound, spec", [
+    *[({name: value}, {}, {}) for name, value in [
+        ("profile", "oracle"), ("grace", "soon"), ("ignore", "VolumeFull,Nope"), ("enforce", "maybe"),
+        ("serves", "nowhere"), ("hostname", "x" * 5000), ("hostname", "a\x1bb"), ("hostname", ""),
+        ("peer", True), ("no-such-option", "1"), ("help", "true"), ("wiring-dir", "/"), ("lenient", "false"),
+        ("container", "absent"), ("secret", "/absent"), ("writable", "/data/../etc"), ("stage", "/data"),
+        ("stage", "/certs/sub"), ("writable", "/data/x," * 600), ("exclude", "tls,\x00\x1b"),
+        ("metrics-listen", "any"), ("metrics-listen", ":5432"),
+        ("reload-signal", "HUP:db"), ("reload-url", "http://127.0.0.1:1/")]],
+    ({"metrics-listen": ":1"}, SERVES, {}),
+    ({"metrics-listen": ":9464"}, {}, {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}),
+    (SIGNAL, {**SERVES, "reload-url": "http://127.0.0.1:1/"}, {}),
+    (SIGNAL, SERVES, {"hostPID": True}),
+    (SIGNAL, SERVES, {"shareProcessNamespace": False}),
+    (SIGNAL, SERVES, {"securityContext": {}}),
+    ({"stage": "/certs"}, {}, {"securityContext": {}}),
+])
+def test_a_wrong_annotation_is_named_and_changes_nothing(wrong, sound, spec):
+    result = inject(statefulset(annotations={**sound, **wrong}, spec=spec),
+                    warns=f"tenantguard.dev/{next(iter(wrong))}")
+    assert result == inject(statefulset(annotations=sound, spec=spec))
+
+
+def test_annotated_paths_are_the_applications():
+    agent = guards(inject(with_volume({"emptyDir": {}}, {"secret": "/etc/vault"}, mountPath="/etc")))[1]
+    assert options(agent) == {"secret": "/guard/volume/v/vault"}
+    agent = guards(inject(statefulset(annotations={"writable": "/data/pgdata"})))[1]
+    assert options(agent)["writable"] == "/data/pgdata"
+
+
+def test_staging_puts_a_memory_volume_in_the_secrets_place():
+    spec = inject(statefulset(annotations={"stage": "/certs"}, app={"env": []}))
+    staged = mounts(spec["containers"][0])["/certs"]["name"]
+    assert {volume["name"]: volume for volume in spec["volumes"]}[staged]["emptyDir"]["medium"] == "Memory"
+    for container in guards(spec):
+        assert options(container) == {"stage": "/guard/volume/tls:/certs", "writable": "/data"}
+        assert mounts(container)["/certs"] == {"name": staged, "mountPath": "/certs"}
+        assert mounts(container)["/guard/volume/tls"]["name"] == "tls"
+
+
+def test_a_pod_that_cannot_find_the_controller_is_not_wired():
+    spec = inject(statefulset(spec={"hostNetwork": True}), warns="dnsPolicy")
+    assert "/var/run/tenantguard" not in mounts(guards(spec)[1])
+
+
+def test_resources_fit_a_limit_range_of_the_same_namespace():
+    fitting = limit_range({"type": "Container", "min": {"memory": "0.125Gi"}, "max": {"cpu": 0.02}})
+    elsewhere = limit_range({"type": "Container", "min": {"memory": "1Gi"}}, namespace="other")
+    workload = statefulset()
+    workload["metadata"]["namespace"] = "shop"
+    amounts = {"cpu": "20m", "memory": "128Mi"}
+    for container in guards(inject(workload, beside=[fitting, elsewhere])):
+        assert container["resources"] == {"requests": amounts, "limits": amounts}
+
+
+def test_with_pod_level_resources_it_shares_the_pods_budget():
+    spec = inject(statefulset(spec={"resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}))
+    assert ["resources" in container for container in guards(spec)] == [False, False]
+
+
+def test_pull_secrets_are_added_once():
+    spec = inject(statefulset(spec={"imagePullSecrets": [{"name": "a"}]}),
+                  "--pull-secret=a", "--pull-secret=b")
+    assert spec["imagePullSecrets"] == [{"name": "a"}, {"name": "b"}]
+    inject(statefulset(), "--pull-secret=a", warns="service account")
+
+
+def test_a_minio_tenant_gets_the_image_and_the_wiring_in_the_operators_containers():
+    def operators(name, command):
+        return {"name": name, "image": "quay.io/minio/operator-sidecar:v7.0.1", "args": [command]}
+
+    workload = statefulset(labels={"v1.min.io/tenant": "t"}, app={"name": "minio"},
+                           annotations={"ignore": "VolumeFull", "root": "/x"},
+                           spec={"initContainers": [operators("validate-arguments", "validate")]})
+    pod_spec(workload)["containers"].append(operators("sidecar", "sidecar"))
+    after = containers(inject(workload, warns="tenantguard.dev/root"))
+
+    assert list(after) == ["validate-arguments", "minio", "sidecar"]
+    assert after["minio"] == pod_spec(workload)["containers"][0]
+    for container in after["validate-arguments"], after["sidecar"]:
+        assert container["image"] == IMAGE and options(container) == {"ignore": "VolumeFull"}
+        assert set(mounts(container)) == {"/var/run/tenantguard", "/guard/data"}
+
+    old = copy.deepcopy(workload)
+    pod_spec(old)["containers"][1]["image"] = "quay.io/minio/operator:v5.0.15"
+    assert inject(old, warns="older than v6") == pod_spec(old)
+
+
+def test_an_agent_starts_on_settings_from_a_later_release(tmp_path):
+    init = guards(inject(statefulset(app={"env": [], "volumeMounts": []})))[0]
+    variables = {item["name"]: item["value"] for item in init["env"]}
+    later = {"TENANTGUARD_PROFILE": "later", "TENANTGUARD_IGNORE": "LaterCode", "TENANTGUARD_LATER": "1"}
+    done = binary.run(*init["args"], "--termination-log", tmp_path / "log", "--wiring-dir", tmp_path,
+                      "--service-account-dir", tmp_path, env={**variables, **later})
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_dump_of_ten_thousand_pods_passes_unchanged():
+    pod = {"kind": "Pod", **statefulset()["spec"]["template"]}
+    text = "kind: List\nitems:\n" + yaml.safe_dump([pod]) * 10_000
+    assert run(text).stdout == text
