@@ -170,8 +170,12 @@ void agent_recheck(Agent *agent)
 
 static void on_mounts_changed(void *arg)
 {
-	((Agent *)arg)->material_outdated = true;
-	judge(arg);
+	Agent *agent = arg;
+
+	agent->material_outdated = true;
+	if (staleness_is_possible(agent->facts.facts, agent->rules.profile))
+		facts_watch_refresh_by(&agent->facts, 0);
+	judge(agent);
 }
 
 static void on_wiring_changed(void *arg)

@@ -78,8 +78,11 @@ static bool brings_new_fault(const MountWatch *watch, const Mount *mount, const 
 }
 
 /* A half-filled folder can pass every check, so what will be staged always waits. */
-static bool may_be_half_written(const MountWatch *watch, const Mount *mount, const Reading *reading)
+static bool must_settle(const MountWatch *watch, const Mount *mount, const Reading *reading)
 {
+	/* One slow reading is more often a starved process than a hung mount. */
+	if (reading->failed && reading->error.code == ETIMEDOUT)
+		return true;
 	return !reading->bundle.atomic && (mount->stage_to || brings_new_fault(watch, mount, reading));
 }
 
@@ -112,7 +115,7 @@ static bool refresh(MountWatch *watch, size_t index)
 	bool changed = !reading_equal(&reading, &mount->reading);
 	bool as_held = progress->held_since && reading_equal(&reading, &progress->held);
 	reading_clear(&progress->held);
-	if (changed && (as_held || may_be_half_written(watch, mount, &reading))) {
+	if (changed && (as_held || must_settle(watch, mount, &reading))) {
 		progress->held_since = progress->held_since ? progress->held_since : now;
 		progress->still_since = as_held ? progress->still_since : now;
 		if (now - progress->still_since < SETTLE_TIME && now - progress->held_since < LONGEST_HOLD) {

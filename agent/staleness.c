@@ -357,6 +357,15 @@ static bool check_authorities(const StalenessInput *input, const cJSON *containe
 	return worst == VALUE_PENDING;
 }
 
+bool staleness_is_possible(const cJSON *facts, const Profile *profile)
+{
+	JSON_EACH (use, json_get(facts, "secrets")) {
+		if (!is_whole_volume(use))
+			return true;
+	}
+	return profile->reads_cas_once;
+}
+
 bool staleness_check(const StalenessInput *input, Findings *findings)
 {
 	const cJSON *application = input->profile->reads_cas_once ? application_container(input) : NULL;

@@ -7,6 +7,10 @@
 /* Notes the mounts' present values. Call it after every change, whether or not there are facts yet. */
 void staleness_observe(const ValueHistory *history, const Mounts *mounts, const Profile *profile);
 
+/* Whether anything in the pod is fixed at a container's start, so that a change needs the present start
+ * times. */
+bool staleness_is_possible(const cJSON *facts, const Profile *profile);
+
 typedef struct {
 	const ValueHistory *history;
 	const Mounts *mounts;

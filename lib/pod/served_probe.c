@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define ATTEMPT_TIMEOUT SECONDS(5)
-#define CLOSE_TIMEOUT 250
+#define CLOSE_TIMEOUT SECONDS(5)
 #define POSTGRES_PORT "5432"
 #define HOST_MAX 253
 
