@@ -14,6 +14,7 @@ import pytest
 from support import binary, confine, pki
 from support.example import key_pairs
 from support.guarded import agent_starter, checker, codes_ever, unchecked, wait_for_expiry
+from support.manual import Page
 from support.pod_peers import FakeController, black_hole, pod_facts
 from support.volume import write_files, write_volume
 from support.wait import holds_for, wait_until
@@ -188,3 +189,9 @@ def test_without_a_controller_it_serves_metrics_once_the_port_is_free(agent, tmp
     process.wait_for_codes()
     assert "KeyMismatch" not in page()
     assert re.search(r"^tenantguard_certificate_expiry_timestamp_seconds\{.*\} \d{10}$", page(), re.M)
+
+
+def test_the_manual(tmp_path):
+    with Page("docs/agent.md", tmp_path) as page:
+        assert "KeyMismatch" in page.run("Try it on a folder")
+        assert "staged keeps the last good files" in page.run("Last known good")

@@ -148,11 +148,14 @@ def test_a_stale_secret_outlasts_the_agent_and_clears_when_its_container_restart
             {"secret": "login", "container": "tenantguard", "via": "volume", "mountPath": str(folder)}]
     with FakeController() as controller:
         controller.facts = pod_facts(secrets=uses)
+        started = controller.facts["containers"][0].pop("startedAt")  # a native sidecar starts first
         write_volume(tmp_path / "wiring", controller.wiring())
         first = agent("--secret", folder, "--grace=0")
         first.wait_for(lambda: controller.reports and not unchecked(first), "the facts")
         holds_for(lambda: not codes_ever(first), 2.1, "quiet until the start is beyond doubt")
+        controller.facts["containers"][0]["startedAt"] = started
         write_volume(folder, {"password": marker + "-2"})
+        first.wait_for(lambda: codes_ever(first), "a finding, before any heartbeat", timeout=30)
         finding, = first.wait_for_codes("SecretStale")["findings"]
         assert "kubectl delete pod -n prod db-0" in finding["fix"] and "password" in finding["message"]
         first.kill()

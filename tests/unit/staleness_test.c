@@ -1,0 +1,311 @@
+/* Time passes here by moving the clocks that this program sees. */
+#include "agent/staleness.h"
+#include "tenantguard/agent.h"
+#include "tenantguard/file.h"
+#include "tenantguard/text.h"
+
+#include <criterion/criterion.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define GRACE MINUTES(2)
+#define DAY (24L * 60 * 60)
+
+static time_t elapsed, date_set_by;
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+	now->tv_sec += elapsed + (clock == CLOCK_REALTIME ? date_set_by : 0);
+	return result;
+}
+
+time_t time(time_t *out)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (out)
+		*out = now.tv_sec;
+	return now.tv_sec;
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static EVP_PKEY *new_key(void)
+{
+	return EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+}
+
+/* Self-signed, and valid for a year. */
+static char *authority(EVP_PKEY *key, bool with_key)
+{
+	X509 *certificate = X509_new();
+	X509_NAME *name = X509_get_subject_name(certificate);
+	X509_EXTENSION *is_ca = X509V3_EXT_conf_nid(NULL, NULL, NID_basic_constraints, "critical,CA:TRUE");
+	BIO *pem = BIO_new(BIO_s_mem());
+	char *bytes;
+
+	X509_set_version(certificate, X509_VERSION_3);
+	ASN1_INTEGER_set(X509_get_serialNumber(certificate), random() + 1);
+	X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, (const unsigned char *)"CA", -1, -1, 0);
+	X509_set_issuer_name(certificate, name);
+	X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY);
+	X509_gmtime_adj(X509_getm_notAfter(certificate), 365 * DAY);
+	X509_set_pubkey(certificate, key);
+	X509_add_ext(certificate, is_ca, -1);
+	cr_assert(X509_sign(certificate, key, NULL));
+	PEM_write_bio_X509(pem, certificate);
+	if (with_key)
+		PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL);
+	size_t size = (size_t)BIO_get_mem_data(pem, &bytes);
+	char *text = xmemdup(bytes, size);
+	BIO_free(pem);
+	X509_EXTENSION_free(is_ca);
+	X509_free(certificate);
+	return text;
+}
+
+typedef struct {
+	State state;
+	ValueHistory history;
+	Mount mount;
+	const Profile *profile;
+	cJSON *facts;
+	Millis facts_asked;
+} Pod;
+
+/* Uses are JSON with single quotes. */
+static void pod_open(Pod *pod, const char *profile, const char *uses)
+{
+	AUTO(char) text = xasprintf("{'containers':[{'name':'db'}],'secrets':[%s]}", uses);
+	Error err;
+
+	for (char *quote; (quote = strchr(text, '\''));)
+		*quote = '"';
+	*pod = (Pod){
+		.state = state_load(NULL), .history = {&pod->state, GRACE}, .mount.path = "/guard/login"};
+	pod->mount.reading.bundle.origin = xstrdup(pod->mount.path);
+	cr_assert_eq(json_parse(text, strlen(text), &pod->facts, &err), 0, "%s", text);
+	cr_assert_eq(profile_find(profile, &pod->profile, &err), 0);
+}
+
+static void pod_close(Pod *pod)
+{
+	state_clear(&pod->state);
+	reading_clear(&pod->mount.reading);
+	cJSON_Delete(pod->facts);
+}
+
+static void mount_file(Pod *pod, const char *name, const char *value)
+{
+	bundle_add(&pod->mount.reading.bundle, name, value, strlen(value));
+	staleness_observe(&pod->history, &(Mounts){&pod->mount, 1}, pod->profile);
+}
+
+/* A code, "unchecked", "pending" or "quiet". */
+static const char *verdict(Pod *pod)
+{
+	SCOPED(Findings) findings = {0};
+	StalenessInput input = {&pod->history,  &(Mounts){&pod->mount, 1}, pod->profile,
+	                        pod->facts,     pod->facts_asked,          time(NULL),
+	                        monotonic_now()};
+	bool pending = staleness_check(&input, &findings);
+
+	cr_assert_leq(findings.count, 1);
+	if (findings.count)
+		return code_info(findings.items[0].code)->name;
+	return pending ? "pending" : findings.unchecked_count ? "unchecked" : "quiet";
+}
+
+static void ask_for_facts(Pod *pod)
+{
+	pod->facts_asked = monotonic_now();
+	verdict(pod);
+}
+
+static void start_container(Pod *pod)
+{
+	json_put_text(cJSON_GetObjectItem(pod->facts, "containers")->child, "startedAt",
+	              timestamp_text(time(NULL)).text);
+	ask_for_facts(pod);
+}
+
+/* Words: NAME=VALUE mounts a file, +N lets seconds pass, @N sets the date, and start, ask, churn or forget.
+ */
+static void play(Pod *pod, const char *story)
+{
+	SCOPED(StringList) words = {0};
+
+	string_list_split(&words, story, " ");
+	for (size_t i = 0; i < words.count; i++) {
+		char *word = words.items[i];
+		char *equals = strchr(word, '=');
+
+		if (equals) {
+			*equals = '\0';
+			mount_file(pod, word, equals + 1);
+		} else if (*word == '+' || *word == '@') {
+			*(*word == '+' ? &elapsed : &date_set_by) += strtol(word + 1, NULL, 10);
+		} else if (text_equal(word, "start")) {
+			start_container(pod);
+		} else if (text_equal(word, "ask")) {
+			ask_for_facts(pod);
+		} else if (text_equal(word, "forget")) {
+			cJSON_DeleteItemFromObject(pod->state.root, "values");
+		} else {
+			for (int n = 0; n < 100; n++, elapsed++)
+				mount_file(pod, "password", timestamp_text(n).text);
+		}
+	}
+}
+
+#define VOLUME(container, more) \
+	"{'secret':'login','via':'volume','volume':'v','container':'" container "'," more "}"
+#define OURS(more) VOLUME("guard", "'mountPath':'/guard/login'" more)
+#define ENV "{'secret':'login','container':'db','via':'env','key':'password'},"
+#define ENV_FROM "{'secret':'login','container':'db','via':'envFrom'},"
+#define SUB_PATH VOLUME("db", "'mountPath':'/etc/password','subPath':'password'") ","
+#define WHOLE VOLUME("db", "'mountPath':'/etc/login'") ","
+#define RENAMED ",'items':[{'key':'password','path':'p'}]"
+#define STARTED "password=a user=u +10 start "
+
+Test(staleness, secret_stale)
+{
+	static const struct {
+		const char *uses, *story, *expected;
+	} cases[] = {
+		{ENV OURS(""), STARTED "+999 ask", "quiet"},
+		{ENV OURS(""), STARTED "+999 password=b ask", "SecretStale"},
+		{ENV OURS(""), STARTED "+999 user=other ask", "quiet"},
+		{ENV OURS(""), STARTED "+999 password=b ask +9 password=a", "quiet"},
+		{ENV OURS(""), STARTED "+999 password=b ask +9 password=c", "SecretStale"},
+		{ENV OURS(""), STARTED "+999 password=b ask +9 start", "quiet"},
+		{ENV OURS(""), STARTED "+999 password=b +9 start +999 password=a ask", "SecretStale"},
+		{ENV OURS(""), "password=a +999 password=b ask", "quiet"},
+		{ENV OURS(""), "user=u +10 start +999 ask", "quiet"},
+		{ENV OURS(""), "user=u +10 start +999 password=a ask", "SecretStale"},
+		/* The container may have restarted since the facts were asked for. */
+		{ENV OURS(""), STARTED "+999 password=b", "pending"},
+		/* It may have got the new value before the mount did. */
+		{ENV OURS(""), STARTED "+100 password=b +999 ask", "unchecked"},
+		{ENV OURS(""), STARTED "+100 password=b +999 password=c ask", "SecretStale"},
+		{ENV OURS(""), STARTED "+999 forget password=b ask", "unchecked"},
+		{ENV OURS(""), STARTED "+999 churn ask", "SecretStale"},
+		{ENV OURS(""), STARTED "+999 churn password=a ask", "quiet"},
+		{ENV OURS(""), STARTED "churn +999 ask", "unchecked"},
+		{ENV OURS(""), STARTED "@-99999 +999 password=b ask", "SecretStale"},
+		{ENV OURS(""), STARTED "@99999 +10 password=b ask", "unchecked"},
+		{ENV OURS(RENAMED), "p=a +10 start +999 p=b ask", "SecretStale"},
+		{ENV VOLUME("guard", "'mountPath':'/guard/login/sub/'"),
+	         "sub/password=a start +999 sub/password=b ask", "SecretStale"},
+		{ENV VOLUME("guard", "'mountPath':'/elsewhere'"), STARTED "+999 password=b ask", "unchecked"},
+		{ENV OURS("") ",{'secret':'other','via':'volume','volume':'w','mountPath':'/guard/login'}",
+	         STARTED "+999 password=b ask", "unchecked"},
+		{ENV_FROM OURS(""), STARTED "+999 ask", "quiet"},
+		{ENV_FROM OURS(""), STARTED "+999 user=other password=b ask", "SecretStale"},
+		{ENV_FROM OURS(""), STARTED "+999 added=x ask", "SecretStale"},
+		{ENV_FROM OURS(",'mixed':true"), STARTED "+999 token=x ask", "unchecked"},
+		{SUB_PATH OURS(""), STARTED "+10 password=b ask", "SecretStale"},
+		{SUB_PATH OURS(""), STARTED "+10 user=other ask", "quiet"},
+		{WHOLE OURS(""), STARTED "+999 password=b ask", "quiet"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		Pod pod;
+
+		pod_open(&pod, "generic", cases[i].uses);
+		play(&pod, cases[i].story);
+		cr_expect_str_eq(verdict(&pod), cases[i].expected, "case %zu (%s) gave %s", i, cases[i].story,
+		                 verdict(&pod));
+		pod_close(&pod);
+	}
+}
+
+Test(staleness, trust_bundle_stale)
+{
+	EVP_PKEY *keys[] = {new_key(), new_key()};
+	AUTO(char) old = authority(keys[0], false);
+	AUTO(char) renewed = authority(keys[0], false);
+	AUTO(char) added = authority(keys[1], false);
+	AUTO(char) both = xasprintf("%s%s", old, added);
+	const struct {
+		const char *profile, *uses, *before, *after, *then, *expected;
+	} cases[] = {
+		{"minio", WHOLE OURS(""), old, both, "", "TrustBundleStale"},
+		{"minio", "", old, added, "", "TrustBundleStale"},
+		{"minio", WHOLE OURS(""), old, both, "+9 start", "quiet"},
+		{"minio", WHOLE OURS(""), old, renewed, "", "quiet"},
+		{"minio", WHOLE OURS(""), both, added, "", "quiet"},
+		{"minio", OURS(""), old, both, "", "quiet"},
+		{"generic", WHOLE OURS(""), old, both, "", "quiet"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		Pod pod;
+
+		pod_open(&pod, cases[i].profile, cases[i].uses);
+		mount_file(&pod, "ca.crt", cases[i].before);
+		play(&pod, "+10 start +999");
+		mount_file(&pod, "ca.crt", cases[i].after);
+		play(&pod, "ask");
+		play(&pod, cases[i].then);
+		cr_expect_str_eq(verdict(&pod), cases[i].expected, "case %zu gave %s", i, verdict(&pod));
+		pod_close(&pod);
+	}
+	EVP_PKEY_free(keys[0]);
+	EVP_PKEY_free(keys[1]);
+}
+
+/* Turns the loop until the agent has printed one more document, and gives its first code. */
+static char *next_code(Loop *loop, int output)
+{
+	SCOPED(Buffer) text = {0};
+	AUTO(cJSON) document = NULL;
+	Error err;
+
+	for (int turns = 0; !text.size; turns++) {
+		cr_assert_lt(turns, 50, "the loop spins, or the verdict does not change");
+		event_base_loop(loop, EVLOOP_ONCE);
+		cr_assert_eq(file_read_stream(output, "the output", 1 << 16, &text, &err), 0);
+	}
+	cr_assert_eq(json_parse(text.data, text.size, &document, &err), 0);
+	return xstrdup(json_text(json_first(json_get(document, "findings")), "code"));
+}
+
+Test(staleness, the_agent_follows_a_clock_that_jumps)
+{
+	static const struct {
+		time_t date_set_by;
+		const char *code;
+	} jumps[] = {{0, ""}, {999 * DAY, "CertExpired"}, {-999 * DAY, "CertNotYetValid"}, {0, ""}};
+	char folder[] = "/tmp/staleness-test-XXXXXX";
+	AUTO_FD dir = open(mkdtemp(folder), O_DIRECTORY);
+	EVP_PKEY *key = new_key();
+	AUTO(char) pair = authority(key, true);
+	AgentSettings settings = {.guard = {.secrets = {(char *[]){folder}, 1}, .output = FORMAT_JSON}};
+	Log log = {0};
+	AUTO(Loop) loop = NULL;
+	Error err;
+
+	cr_assert_eq(file_replace(dir, "tls.pem", pair, strlen(pair), 0600, &err), 0);
+	cr_assert_geq(dup2(openat(dir, "..output", O_CREAT | O_WRONLY, 0600), STDOUT_FILENO), 0);
+	AUTO_FD output = openat(dir, "..output", O_RDONLY);
+	cr_assert_eq(loop_new(&loop, &err), 0);
+	AUTO(HttpClient) http = http_client_new(loop);
+	AUTO(Agent) agent = NULL;
+	cr_assert_eq(agent_start(http, &settings, NULL, &log, &agent, &err), 0);
+	for (size_t i = 0; i < COUNT_OF(jumps); i++) {
+		date_set_by = jumps[i].date_set_by;
+		AUTO(char) code = next_code(loop, output);
+		cr_expect_str_eq(code, jumps[i].code, "jump %zu gave '%s'", i, code);
+	}
+	unlinkat(dir, "tls.pem", 0);
+	unlinkat(dir, "..output", 0);
+	rmdir(folder);
+	EVP_PKEY_free(key);
+}
