@@ -183,7 +183,8 @@ static void start_review(Controller *controller, Pod *pod, Review *wanted, const
 {
 	struct Reviews *reviews = controller->reviews;
 
-	wanted->forgeries = &reviews->forgeries[digest_text(reviews->seed, "") % ADDRESS_SLOTS];
+	wanted->forgeries = &reviews->forgeries[digest_text(reviews->seed, exchange_peer(wanted->exchange)) %
+	                                        ADDRESS_SLOTS];
 	if (ration_wait(wanted->forgeries, forgery_pace)) {
 		defer(controller, wanted->exchange, 429, "too many tokens from this address were refused");
 		return;

@@ -141,8 +141,9 @@ class Bench:
             ready = _seconds(lambda: controller.wait_ready(600))
             start_cpu = cpu_ms([controller.pid])
             duration, reviews = self.stampede(controller)
+            agents = Agents(self.builder.tokens, self.port, self.wiring()["ca.crt"])
             requests, used = self.api_requests(), cpu_ms([controller.pid])
-            Agents(self.builder.tokens, self.port, self.wiring()["ca.crt"]).report(HEARTBEAT)
+            agents.report(HEARTBEAT)
             figures = [Figure("restart, until ready", "s", ready),
                        Figure("restart, CPU until ready", "ms", start_cpu),
                        Figure("all agents call at once, until all are heard", "s", duration),
