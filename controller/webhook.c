@@ -11,6 +11,8 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
+/* Parsed and copied, a body can take a hundred times its size. A larger pod fails open. */
+#define REVIEW_MAX_SIZE ((size_t)512 << 10)
 #define CERTIFICATE_PERIOD SECONDS(2)
 /* The first minor release of Kubernetes 1 with native sidecars on by default. */
 #define NATIVE_SIDECARS_SINCE 29
@@ -128,7 +130,7 @@ static int serve(Webhook *webhook, SSL_CTX *tls, Error *err)
 	                             .routes = routes,
 	                             .arg = webhook,
 	                             .tls = tls,
-	                             .max_body = KUBE_MAX_OBJECT};
+	                             .max_body = REVIEW_MAX_SIZE};
 
 	if (!webhook->server)
 		return http_server_start(webhook->loop, &spec, &webhook->server, err);
