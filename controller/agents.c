@@ -25,7 +25,7 @@ void agent_reported(Set *set, Pod *pod, Claims *claims)
 		pod->progress = NEWS_WAITING;
 		wake(set);
 	}
-	claims_release(&set->scope->controller->claims, pod->claims);
+	shared_text_release(&set->scope->controller->claims, pod->claims);
 	pod->claims = claims;
 	pod->superseded = false;
 	pod->silent = false;
@@ -66,7 +66,7 @@ void agents_find_silent(Set *set)
 		if (pod->silent || !is_due(pod->agent) || pod->silent_from > limit ||
 		    controller->ready_at > limit)
 			continue;
-		claims_release(&controller->claims, STEAL(pod->claims));
+		shared_text_release(&controller->claims, STEAL(pod->claims));
 		pod->silent = true;
 		pod->progress = NEWS_WAITING;
 		pod->superseded = false;

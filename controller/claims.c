@@ -102,22 +102,15 @@ int claims_accept(Table *pool, const cJSON *report, Claims **out, Error *err)
 
 	AUTO(cJSON) document = findings_to_json(&findings);
 	AUTO(char) packed = object_pack(document);
-	Claims *claims = table_find(pool, packed) ?: table_add(pool, packed, sizeof(*claims));
-	claims->users++;
+	Claims *claims = shared_text_take(pool, packed, sizeof(*claims));
 	claims->earliest_expiry = findings.expiry_count ? findings.expiries[0].not_after : 0;
 	*out = claims;
 	return 0;
 }
 
-void claims_release(Table *pool, Claims *claims)
-{
-	if (claims && --claims->users == 0)
-		table_remove(pool, claims);
-}
-
 void claims_unpack(const Claims *claims, Findings *out)
 {
-	AUTO(cJSON) document = object_unpack(claims->entry.key);
+	AUTO(cJSON) document = object_unpack(claims->document.entry.key);
 
 	findings_add_json(out, document);
 }

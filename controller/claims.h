@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "table.h"
+#include "shared_text.h"
 #include "tenantguard/findings.h"
 
 #define CLAIMS_MAX_BODY ((size_t)128 << 10)
@@ -12,8 +12,7 @@
 
 /* Replicas mostly say the same, so equal claims are kept once. */
 typedef struct {
-	TableEntry entry; /* the findings document, packed */
-	size_t users;
+	SharedText document;    /* packed */
 	time_t earliest_expiry; /* or 0 */
 } Claims;
 
@@ -24,8 +23,6 @@ typedef struct {
  */
 void claims_read(const cJSON *document, const char *pod_uid, Findings *out);
 
-/* Fails on anything but a findings document. Release the result. */
+/* Fails on anything but a findings document. The result is for shared_text_release(). */
 int claims_accept(Table *pool, const cJSON *report, Claims **out, Error *err);
-/* Accepts NULL. */
-void claims_release(Table *pool, Claims *claims);
 void claims_unpack(const Claims *claims, Findings *out);

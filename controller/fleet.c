@@ -50,7 +50,7 @@ static Set *set_for(Feed *feed, const cJSON *object, const char *name)
 		return NULL;
 	Set *set = find_set(scope->controller, namespace, name) ?: add_set(scope, namespace, name);
 	/* A judgement frees it again if it stays empty. */
-	if (!set->packed)
+	if (!set->object.packed)
 		wake(set);
 	return set;
 }
@@ -60,8 +60,8 @@ static void remove_pod(Set *set, Pod **link)
 	Pod *pod = *link;
 
 	*link = pod->next;
-	claims_release(&set->scope->controller->claims, pod->claims);
-	free(pod->packed);
+	shared_text_release(&set->scope->controller->claims, pod->claims);
+	stored_clear(&pod->object, &set->scope->controller->specs);
 	free(pod);
 }
 
@@ -72,51 +72,27 @@ static void empty_set(void *record)
 	while (set->pods)
 		remove_pod(set, &set->pods);
 	report_release(set);
-	free(set->packed);
+	stored_clear(&set->object, &set->scope->controller->specs);
 	free(set->tallies);
 }
 
 void set_release(Set *set)
 {
-	if (set->packed || set->pods || set->report.packed || set->report.write || set->queued)
+	if (set->object.packed || set->pods || set->report.packed || set->report.write || set->queued)
 		return;
 	empty_set(set);
 	table_remove(&set->scope->controller->sets, set);
 }
 
-/* Otherwise a tenant could fill our memory with a few hundred objects. */
-static char *pack_within_limit(const cJSON *trimmed)
-{
-	static const char *const identity[] = {"metadata.name", "metadata.uid", "metadata.deletionTimestamp",
-	                                       "metadata.ownerReferences.uid", NULL};
-	AUTO(char) packed = object_pack(trimmed);
-
-	if (strlen(packed) <= MAX_PACKED)
-		return STEAL(packed);
-	AUTO(cJSON) stub = json_pick(trimmed, identity);
-	cJSON_AddTrueToObject(stub, OVERSIZED);
-	return object_pack(stub);
-}
-
-/* Takes `trimmed`. Returns whether it differs from what was there. */
-static bool repack(char **packed, cJSON *trimmed)
-{
-	AUTO(char) fresh = trimmed ? pack_within_limit(trimmed) : NULL;
-
-	cJSON_Delete(trimmed);
-	if (fresh ? text_equal(*packed, fresh) : !*packed)
-		return false;
-	free(*packed);
-	*packed = STEAL(fresh);
-	return true;
-}
-
 /* `object` is NULL when the StatefulSet is gone. */
 static void update_set(Set *set, const cJSON *object)
 {
+	Table *specs = &set->scope->controller->specs;
 	bool wired = is_wired(json_get(object, "spec.template.spec"));
 
-	if (!repack(&set->packed, object ? trim_set(object) : NULL) && wired == set->wired)
+	if (!object)
+		stored_clear(&set->object, specs);
+	else if (!stored_put(&set->object, specs, SET_SPEC_HOLDER, trim_set(object)) && wired == set->wired)
 		return;
 	set->wired = wired;
 	owners_attach(set, object ? owner_reference(object) : NULL);
@@ -231,7 +207,8 @@ static void put_pod(Feed *feed, const cJSON *object)
 	bool agent_changed = agent_set_state(pod, agent_state(object));
 	pod->round = feed->round;
 	pod->wired = is_wired(json_get(object, "spec"));
-	if (repack(&pod->packed, trim_pod(object)) || agent_changed) {
+	if (stored_put(&pod->object, &set->scope->controller->specs, POD_SPEC_HOLDER, trim_pod(object)) ||
+	    agent_changed) {
 		pod->facts = 0;
 		wake(set);
 	}
@@ -373,6 +350,7 @@ void fleet_stop(Controller *controller)
 {
 	table_clear(&controller->sets, empty_set);
 	table_clear(&controller->claims, NULL);
+	table_clear(&controller->specs, NULL);
 	for (size_t i = 0; i < controller->scope_count; i++) {
 		feed_stop(&controller->scopes[i].sets);
 		feed_stop(&controller->scopes[i].pods);

@@ -43,11 +43,11 @@ static Workload workload_of(const Case *c)
 
 static bool is_oversized(Case *c, const cJSON *object, const char *kind)
 {
-	if (!json_bool(object, OVERSIZED, false))
+	if (!json_bool(object, STORED_OVERSIZED, false))
 		return false;
 	AUTO(char) subject = xasprintf("%s/%s", kind, json_text(object, "metadata.name"));
 	findings_add_unchecked(&c->verdict.findings, subject,
-	                       "its containers and uses of Secrets take more than %zu KiB", MAX_PACKED >> 10);
+	                       "its containers and uses of Secrets take more than %zu KiB", STORED_MAX >> 10);
 	return true;
 }
 
@@ -62,7 +62,7 @@ static void read_pods(Case *c)
 	}
 	c->verdict.pods = cJSON_CreateArray();
 	for (const Pod *pod = c->set->pods; pod; pod = pod->next) {
-		AUTO(cJSON) object = object_unpack(pod->packed);
+		AUTO(cJSON) object = stored_get(&pod->object, POD_SPEC_HOLDER);
 
 		if (json_text_is(owner_reference(object), "uid", json_text(c->object, "metadata.uid")) &&
 		    !is_oversized(c, object, "pod"))
@@ -207,7 +207,7 @@ void judge_set(Set *set)
 {
 	const Scope *scope = set->scope;
 
-	if (!set->packed) {
+	if (!set->object.packed) {
 		free(STEAL(set->tallies));
 		set->tally_count = 0;
 		if (scope->sets.state == FEED_CURRENT && scope->reports.state == FEED_CURRENT)
@@ -224,7 +224,7 @@ void judge_set(Set *set)
 
 	SCOPED(Case) c = {.set = set,
 	                  .namespace_name = set_namespace(set),
-	                  .object = object_unpack(set->packed),
+	                  .object = stored_get(&set->object, SET_SPEC_HOLDER),
 	                  .published = report_published(set),
 	                  .now = time(NULL)};
 	if (is_oversized(&c, c.object, "statefulset") || reach_verdict(&c))

@@ -56,7 +56,7 @@ static void write_workloads(const Controller *controller, Buffer *out)
 		{
 			AUTO(char) namespace = set_namespace(set);
 
-			if (set->packed || set == controller->own)
+			if (set->object.packed || set == controller->own)
 				families[i].write(out, families[i].name, set, namespace);
 		}
 	}
@@ -107,7 +107,7 @@ static void on_metrics(void *arg, HttpExchange *exchange)
 
 	TABLE_EACH(const Set, set, &controller->sets)
 	{
-		sets += set->packed != NULL;
+		sets += set->object.packed != NULL;
 		for (const Pod *pod = set->pods; pod; pod = pod->next)
 			pods++;
 	}

@@ -3,8 +3,8 @@
 
 static cJSON *facts_of(const Set *set, Pod *pod)
 {
-	AUTO(cJSON) object = object_unpack(pod->packed);
-	AUTO(cJSON) parent = set->packed ? object_unpack(set->packed) : NULL;
+	AUTO(cJSON) object = stored_get(&pod->object, POD_SPEC_HOLDER);
+	AUTO(cJSON) parent = stored_get(&set->object, SET_SPEC_HOLDER);
 	bool owned =
 		parent && json_text_is(owner_reference(object), "uid", json_text(parent, "metadata.uid"));
 	cJSON *facts = pod_facts(object, owned ? parent : NULL);

@@ -11,6 +11,7 @@
 #include "guard_report.h"
 #include "healer.h"
 #include "ration.h"
+#include "stored.h"
 #include "tenantguard/controller.h"
 #include "tenantguard/http_server.h"
 #include "wiring.h"
@@ -19,9 +20,6 @@
 #define OWN_REPORT_SUFFIX ".controller"
 /* Judging pauses while this many of its requests are under way. */
 #define MAX_REQUESTS 4
-/* Of a packed pod or StatefulSet. A larger one is kept as its identity alone, with this member set. */
-#define MAX_PACKED ((size_t)64 << 10)
-#define OVERSIZED "oversized"
 #define TOKEN_DIGEST_SIZE 16
 #define MANAGED_BY "app.kubernetes.io/managed-by"
 #define APPLY_QUERY "fieldManager=tenantguard"
@@ -49,7 +47,7 @@ typedef enum {
 
 typedef struct Pod {
 	struct Pod *next; /* by ordinal */
-	char *packed;
+	Stored object;
 	Claims *claims; /* NULL until it reports */
 	Digest uid;
 	Digest facts; /* of its /v1/self; 0 until needed */
@@ -99,7 +97,7 @@ typedef struct {
 typedef struct Set {
 	TableEntry entry; /* NAMESPACE/NAME */
 	Scope *scope;
-	char *packed; /* NULL when there is no such StatefulSet */
+	Stored object; /* empty when there is no such StatefulSet */
 	Pod *pods;
 	OwnerKind *owner_kind;
 	Digest owner_name;
@@ -143,6 +141,7 @@ struct Controller {
 	Set *own;
 	Table sets;
 	Table claims;
+	Table specs;
 	Cache *namespaces; /* NULL with listed namespaces, where they cannot be watched */
 
 	Set *queue;

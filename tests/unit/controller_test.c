@@ -140,9 +140,9 @@ Test(claims, the_worst_are_kept_and_equal_ones_shared)
 	claims_unpack(first, &kept);
 	cr_expect(kept.count == CLAIMS_MAX_FINDINGS && kept.unchecked_count == 1);
 	cr_expect_str_eq(kept.items[0].message, "99");
-	claims_release(&pool, first);
+	shared_text_release(&pool, first);
 	cr_expect(first == second && pool.count == 1);
-	claims_release(&pool, second);
+	shared_text_release(&pool, second);
 	cr_expect_eq(pool.count, 0);
 	table_clear(&pool, NULL);
 }
