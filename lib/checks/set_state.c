@@ -145,6 +145,11 @@ static time_t crash_loop_start(const cJSON *status, time_t now, time_t *recheck_
 	time_t run = started && started < finished ? finished - started : 0;
 	int64_t restarts = json_int(status, "restartCount", 0);
 
+	/* The kubelet forgets the last run once it has removed that container. */
+	if (!finished)
+		finished = json_text_is(status, "state.waiting.reason", "CrashLoopBackOff")
+		                   ? now
+		                   : json_time(status, "state.running.startedAt");
 	if (restarts <= 0 || !finished || run >= STEADY_RUN_SECONDS)
 		return 0;
 	if (json_get(status, "state.running")) {

@@ -137,6 +137,18 @@ Test(workload, quick_restarts_of_an_old_pod_are_no_long_fault)
 	expect("");
 }
 
+Test(workload, a_crash_loop_is_known_without_its_last_run)
+{
+	static const PodHealth healths[] = {POD_FLASHING, POD_CRASHING};
+
+	for (size_t i = 0; i < COUNT_OF(healths); i++, again()) {
+		cJSON *pod = scene_pod(objects, set, 1, "old", healths[i], SCENE_NOW - 1);
+
+		scene_patch(json_get(pod, "status.containerStatuses")->child, "{'lastState':null}");
+		expect(STUCK);
+	}
+}
+
 Test(workload, the_rollout_gets_the_grace_period_first)
 {
 	scene_pod(objects, set, 1, "old", POD_UNREADY, SCENE_LONG_AGO);
