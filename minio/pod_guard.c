@@ -128,6 +128,7 @@ PodGuard pod_guard_for(const Place *place, const cJSON *tenant)
 	pod.settings = (PodSettings){.wiring_dir = pod.wiring_dir, .version = place->settings->version};
 	if (tenant && minio_tls_enabled(tenant))
 		add_tls(&pod, place, tenant);
+	pod.guard.server_name = pod.hostnames.count ? pod.hostnames.items[pod.hostnames.count - 1] : NULL;
 	if (tenant)
 		add_data_volumes(&pod, place, tenant);
 	return pod;

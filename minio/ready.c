@@ -1,10 +1,10 @@
 #include "ready.h"
 
 #include "tenantguard/http_server.h"
+#include "tenantguard/supervisor.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <unistd.h>
+
 
 #define PROBE_LIMIT 500
 #define WAITING_MAX 256
@@ -30,7 +30,7 @@ static void ask_minio(Ready *ready, bool tls);
 /* The log is a pipe to the node's disk, and may be full. */
 static void log_without_waiting(const Ready *ready, const char *failure)
 {
-	if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) <= 0)
+	if (!log_has_room())
 		return;
 	if (failure)
 		log_warning(ready->sidecar->place->log, "not ready: %s", failure);

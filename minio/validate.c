@@ -1,6 +1,7 @@
 #include "pod_guard.h"
 #include "tenant.h"
 #include "tenant_checks.h"
+#include "tenantguard/agent.h"
 #include "tenantguard/file.h"
 #include "tenantguard/init.h"
 
@@ -107,14 +108,7 @@ static void guard_pod(Validation *run)
 	InitSettings init = {.guard = pod->guard, .pod = pod->settings, .termination_log = termination_log};
 	init_run(&init, &(ExtraChecks){"TLS Secrets", check_tenant, run}, run->place->log, &findings);
 
-	for (size_t i = 0; i < findings.count; i++) {
-		AUTO(char) line = finding_to_line(&findings.items[i]);
-
-		log_write(run->place->log, findings.items[i].severity, "%s", line);
-	}
-	for (size_t i = 0; i < findings.unchecked_count; i++)
-		log_info(run->place->log, "unchecked %s: %s", findings.unchecked[i].subject,
-		         findings.unchecked[i].reason);
+	verdict_log_changes(&(Findings){0}, &findings, run->place->log);
 }
 
 int minio_validate(const MinioSettings *settings, const Log *log, Error *err)

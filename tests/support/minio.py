@@ -132,6 +132,12 @@ def tenant_account() -> list[dict[str, Any]]:
     ]
 
 
+def account_files(namespace: Namespace) -> dict[str, Any]:
+    """What the kubelet mounts for `t-sa`."""
+    token = namespace.api.call("POST", f"/api/v1/namespaces/{namespace}/serviceaccounts/t-sa/token", {})
+    return {"token": token["status"]["token"], "ca.crt": namespace.api.ca_pem, "namespace": namespace.name}
+
+
 def logged_codes(log: str) -> list[str]:
     """The codes of the findings that a log has announced, in order."""
     return re.findall(r"^tenantguard \w+: (?:error|warning|info): ((?:[A-Z][a-z]+){2,}) ", log, re.M)

@@ -10,10 +10,9 @@ from typing import Optional, Union
 from urllib.parse import urlsplit
 
 from support.cluster import Namespace
+from support.minio import account_files
+from support.minio_local import ACCOUNT, CONFIG_FILE
 from support.volume import write_files
-
-ACCOUNT = "var/run/secrets/kubernetes.io/serviceaccount"
-CONFIG_FILE = "tmp/minio/config.env"
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,7 @@ class Jail:
         self.root = root
         self._env = {"KUBERNETES_SERVICE_HOST": str(server.hostname),
                      "KUBERNETES_SERVICE_PORT": str(server.port), "HOSTNAME": "t-pool-0-0"}
-        write_files(root / ACCOUNT, {"token": namespace.kubectl("create", "token", "t-sa").strip(),
-                                     "ca.crt": namespace.api.ca_pem, "namespace": namespace.name})
+        write_files(root / ACCOUNT, account_files(namespace))
         (root / CONFIG_FILE).parent.mkdir(parents=True)
         for name, program in programs.items():
             shutil.copy(program, root / name)
