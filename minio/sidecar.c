@@ -2,8 +2,20 @@
 #include "ready.h"
 #include "tenantguard/supervisor.h"
 
+#include <openssl/rand.h>
+#include <openssl/ssl.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+
+/*
+ * All three processes speak TLS, and OpenSSL's tables of algorithms are most of their heaps. Built before the fork,
+ * half of those pages stay shared. OpenSSL reseeds its generator in each new process.
+ */
+static void share_tls_tables(void)
+{
+	RAND_status();
+	SSL_CTX_free(SSL_CTX_new(TLS_client_method()));
+}
 
 static int run_processes(Sidecar *sidecar, Error *err)
 {
@@ -21,6 +33,7 @@ static int run_processes(Sidecar *sidecar, Error *err)
 	AUTO(Loop) loop = NULL;
 	AUTO(Ready) ready = NULL;
 
+	share_tls_tables();
 	if (loop_new(&loop, err) < 0 || ready_start(loop, sidecar, &ready, err) < 0)
 		return -1;
 	return supervise(loop, children, COUNT_OF(children), sidecar->place->log, err);
