@@ -139,6 +139,13 @@ static const char *what_stays(const Mount *mount)
 	return mount->staged.count ? "keeps the last good files" : "stays empty";
 }
 
+/* These may come from a mistake in our own options, and files with them still serve better than none. */
+static bool is_better_than_nothing(const Mount *mount, const Finding *finding)
+{
+	return !mount->staged.count &&
+	       (finding->code == CODE_HOSTNAME_NOT_COVERED || finding->code == CODE_USAGE_MISSING);
+}
+
 /* Tells each error in the source that it held the copy back, and whether there was any. */
 static bool held_by_errors(const Mount *mount, Findings *findings)
 {
@@ -148,8 +155,9 @@ static bool held_by_errors(const Mount *mount, Findings *findings)
 	for (size_t i = 0; i < findings->count; i++) {
 		Finding *finding = &findings->items[i];
 
-		if (finding->severity != SEVERITY_ERROR || !(text_equal(finding->subject, mount->path) ||
-		                                             text_starts_with(finding->subject, prefix)))
+		if (finding->severity != SEVERITY_ERROR || is_better_than_nothing(mount, finding) ||
+		    !(text_equal(finding->subject, mount->path) ||
+		      text_starts_with(finding->subject, prefix)))
 			continue;
 		AUTO(char) message = xasprintf("%s (not staged: %s %s)", finding->message, mount->stage_to,
 		                               what_stays(mount));

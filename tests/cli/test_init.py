@@ -169,6 +169,14 @@ def test_a_broken_rotation_is_not_staged(init, tmp_path, files, code):
     assert {name: (copy / name).read_bytes() for name in SOUND} == SOUND
 
 
+def test_a_wrong_hostname_holds_back_every_copy_but_the_first(init, tmp_path):
+    source, copy = tmp_path / "source", tmp_path / "copy"
+    for files in (SOUND, key_pairs()[0]):
+        write_volume(source, files)
+        assert init("--stage", f"{source}:{copy}", "--hostname=typo").codes == ["HostnameNotCovered"]
+        assert (copy / "tls.crt").read_bytes() == SOUND["tls.crt"]
+
+
 def test_staging_overwrites_nothing_that_is_not_its_own(init, tmp_path):
     source, copy = write_volume(tmp_path / "source", SOUND), write_files(tmp_path / "copy", {"ca.crt": "x"})
     assert "PathNotWritable" in init("--stage", f"{source}:{copy}").codes
