@@ -1,5 +1,6 @@
 #include "tenantguard/prober.h"
 
+#include "tenantguard/file.h"
 #include "tenantguard/loop.h"
 #include "tenantguard/text.h"
 
@@ -7,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,6 +16,7 @@
 
 #define DEFAULT_TIMEOUT SECONDS(2)
 #define HUNG_AFTER MINUTES(1)
+#define MAX_EXTENSIONS 4
 #define ANSWER_FD 3
 
 struct StuckProbe {
@@ -70,13 +73,28 @@ static int fail_stuck(const char *path, Millis since, Error *err)
 	return fail(err, ETIMEDOUT, "%s: the filesystem did not answer in time", path);
 }
 
-static int collect(int fd, Millis timeout, size_t limit, Buffer *answer, Error *err)
+/* Working, or waiting for a processor: on a busy node that is no sign of a hung mount. */
+static bool is_runnable(pid_t pid)
 {
-	for (;;) {
+	AUTO(char) path = xasprintf("/proc/%d/stat", pid);
+	SCOPED(Buffer) status = {0};
+	Error ignored;
+
+	file_read(AT_FDCWD, path, 4096, &status, &ignored);
+	const char *after_name = strrchr(buffer_text(&status), ')');
+	return after_name && text_starts_with(after_name, ") R");
+}
+
+static int collect(pid_t pid, int fd, Millis timeout, size_t limit, Buffer *answer, Error *err)
+{
+	for (int extensions = 0;;) {
 		char chunk[4096];
 		int ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)timeout);
 
-		if (ready == 0)
+		if (ready == 0 && extensions++ < MAX_EXTENSIONS && is_runnable(pid))
+			continue;
+		/* It may have answered, and gone, since the wait ended. */
+		if (ready == 0 && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 0)
 			return fail(err, ETIMEDOUT, "no answer");
 		ssize_t size = ready < 0 ? -1 : read(fd, chunk, sizeof(chunk));
 		if (size == 0)
@@ -120,8 +138,8 @@ int prober_run(Prober *prober, const char *path, ProbeWork *work, const void *ar
 	if (pid < 0)
 		return fail_errno(err, "%s: cannot start a probing process", path);
 
-	if (collect(from_child, prober->timeout ? prober->timeout : DEFAULT_TIMEOUT, limit, &bytes, err) <
-	    0) {
+	if (collect(pid, from_child, prober->timeout ? prober->timeout : DEFAULT_TIMEOUT, limit, &bytes,
+	            err) < 0) {
 		/* It is left running: its end tells that the mount is back, and a kill may not work anyway.
 		 */
 		*ARRAY_PUSH(prober->stuck, prober->stuck_count) = (StuckProbe){xstrdup(path), pid, start};

@@ -137,8 +137,9 @@ def test_scan(rig, tmp_path):
         "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
         "users": [{"name": "u", "user": {"tokenFile": str(rig.api.account_dir / "token")}}],
         "clusters": [{"name": "c", "cluster": server}]})})
-    assert_clean(both_streams(binary.run("scan", "-n", "shop", "--secrets", "--kubeconfig",
-                                         tmp_path / "kubeconfig")))
+    # Without these, kubectl keeps its cache in the working folder and has a default server.
+    env = {"HOME": tmp_path, "KUBECONFIG": tmp_path / "kubeconfig"}
+    assert_clean(both_streams(binary.run("scan", "-n", "shop", "--secrets", env=env)))
 
 
 @contextlib.contextmanager

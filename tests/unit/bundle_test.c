@@ -1,6 +1,7 @@
 #include "tenantguard/bundle.h"
 
 #include "tenantguard/file.h"
+#include "tenantguard/loop.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -129,6 +130,22 @@ Test(bundle, a_stuck_path_costs_one_process_until_it_answers)
 		usleep(1000);
 	cr_expect_str_eq(answer.data, "done");
 	cr_expect_eq(prober.stuck_count, 0);
+}
+
+static void compute_for_a_while(const void *arg, int fd)
+{
+	for (Millis end = monotonic_now() + 700; monotonic_now() < end;)
+		continue;
+	wait_for_file(arg, fd);
+}
+
+Test(bundle, a_busy_child_is_not_a_stuck_one)
+{
+	SCOPED(Prober) prober = {.timeout = 600};
+	SCOPED(Buffer) answer = {0};
+	Error err;
+
+	cr_expect_eq(prober_run(&prober, ".", compute_for_a_while, ".", 9, &answer, &err), 0, "%s", err.text);
 }
 
 Test(bundle, too_many_keys_are_refused)

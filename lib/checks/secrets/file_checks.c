@@ -93,7 +93,8 @@ static void check_reading(const Files *files)
 	const BundleFile *first_denied = NULL;
 	size_t denied = 0;
 
-	for (const BundleFile *file = bundle->files; file < bundle->files + bundle->count; file++) {
+	for (size_t i = 0; i < bundle->count; i++) {
+		const BundleFile *file = &bundle->files[i];
 		Access access = access_to(files, file);
 
 		if (access == ACCESS_ALLOWED && !file->error)

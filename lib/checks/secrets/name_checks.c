@@ -194,7 +194,8 @@ static Coverage best_coverage(const ShownList *shown, const char *host, const Sh
 {
 	Coverage best = NOT_COVERED;
 
-	for (const Shown *item = shown->items; item < shown->items + shown->count; item++) {
+	for (size_t i = 0; i < shown->count; i++) {
+		const Shown *item = &shown->items[i];
 		Coverage coverage = takes_part(shown, item) ? coverage_of(item->x509, host) : NOT_COVERED;
 
 		if (x509_allows(item->x509, XKU_SSL_SERVER))
@@ -248,7 +249,9 @@ void check_names_and_usage(const ShownList *shown, const SecretRules *rules, Fin
 	const Shown *server = NULL;
 	const Shown *client = NULL;
 
-	for (const Shown *item = shown->items; item < shown->items + shown->count; item++) {
+	for (size_t i = 0; i < shown->count; i++) {
+		const Shown *item = &shown->items[i];
+
 		if (!server && is_server(shown, item))
 			server = item;
 		if (!client && takes_part(shown, item) && x509_allows(item->x509, XKU_SSL_CLIENT))
