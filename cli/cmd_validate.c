@@ -17,7 +17,7 @@ const Command validate_command = {
 		"when it cannot make or write that file, never over a finding.",
 	.examples = "# As the operator calls it\n"
 		    "tenantguard validate --tenant store\n",
-	.groups = {{minio_options}, {guard_options, offsetof(MinioSettings, guard)}},
+	.groups = {{minio_options, 0}, {guard_options, offsetof(MinioSettings, guard)}},
 	.settings_size = sizeof(MinioSettings),
 	.run = run,
 	.failure_status = EXIT_FAILURE,

@@ -4,4 +4,4 @@
 #include "writer.h"
 
 /* A ChildSpec's `run`, with a Sidecar. */
-int checker_run(void *sidecar, Loop *loop, Error *err);
+int checker_run(void *arg, Loop *loop, Error *err);

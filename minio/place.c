@@ -28,8 +28,8 @@ int place_find(const MinioSettings *settings, const Log *log, Place *out, Error 
 	AUTO(char) path = place_path(&place, KUBE_SERVICE_ACCOUNT_DIR "/namespace");
 	SCOPED(Buffer) namespace = {0};
 
-	if (settings->port_offset > UINT16_MAX - PORT_MINIO)
-		return fail(err, EINVAL, "--port-offset must be at most %d", UINT16_MAX - PORT_MINIO);
+	if (settings->listen_offset > UINT16_MAX - PORT_MINIO)
+		return fail(err, EINVAL, "--listen-offset must be at most %d", UINT16_MAX - PORT_MINIO);
 	if (file_read(AT_FDCWD, path, NAMESPACE_MAX, &namespace, err) < 0)
 		return fail_within(err, "this command runs in a tenant's pod, and needs its service account");
 	place.namespace = xstrndup(buffer_text(&namespace), strcspn(buffer_text(&namespace), "\r\n"));
@@ -47,7 +47,7 @@ void place_clear(Place *place)
 
 int place_port(const Place *place, int port)
 {
-	return port + (int)place->settings->port_offset;
+	return port + (int)place->settings->listen_offset;
 }
 
 char *place_path(const Place *place, const char *path)

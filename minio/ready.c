@@ -1,20 +1,20 @@
 #include "ready.h"
 
+#include "liveness.h"
 #include "tenantguard/http_server.h"
 #include "tenantguard/supervisor.h"
 
 #include <errno.h>
-
 
 #define PROBE_LIMIT 500
 #define WAITING_MAX 256
 
 struct Ready {
 	const Sidecar *sidecar;
-	HttpClient *http;
+	Loop *loop;
+	Liveness *minio;
 	HttpServer *server;
 	HttpServer *notices;
-	char *urls[2]; /* without and with TLS */
 	/* Requests that arrive while MinIO is being asked share its answer, so a flood of them never reaches
 	 * it. */
 	HttpExchange **waiting;
@@ -24,8 +24,6 @@ struct Ready {
 	bool guessing;
 	int last_status;
 };
-
-static void ask_minio(Ready *ready, bool tls);
 
 /* The log is a pipe to the node's disk, and may be full. */
 static void log_without_waiting(const Ready *ready, const char *failure)
@@ -52,30 +50,22 @@ static void answer(Ready *ready, const char *failure)
 	ready->waiting_count = 0;
 }
 
-static void on_minio_answer(void *arg, HttpResponse *response)
+static void ask_minio(Ready *ready, bool tls)
+{
+	ready->tls = tls;
+	liveness_ask(ready->minio, tls, ready->deadline - monotonic_now());
+}
+
+static void on_minio_answer(void *arg, int status, const Error *error)
 {
 	Ready *ready = arg;
-	const Error *error = response->error;
 
 	if (error && error->code != ETIMEDOUT && ready->guessing && ready->tls)
 		ask_minio(ready, false);
-	else if (!error && ready->guessing && !ready->tls && response->status == 400)
+	else if (!error && ready->guessing && !ready->tls && status == 400)
 		answer(ready, "MinIO wants TLS, and the handshake failed");
 	else
 		answer(ready, error ? error->text : NULL);
-}
-
-static void ask_minio(Ready *ready, bool tls)
-{
-	Millis left = ready->deadline - monotonic_now();
-	HttpRequest request = {.method = "HEAD",
-	                       .url = ready->urls[tls],
-	                       .connect_to = "127.0.0.1",
-	                       .skip_verify = true,
-	                       .timeout = left > 0 ? left : 1};
-
-	ready->tls = tls;
-	http_send(ready->http, &request, on_minio_answer, ready);
 }
 
 static void on_ready(void *arg, HttpExchange *exchange)
@@ -109,9 +99,8 @@ static int listen_on(Ready *ready, int port, const HttpRoute *routes, HttpServer
 {
 	AUTO(char) address = place_address(ready->sidecar->place, "", port);
 
-	return http_server_start(http_client_loop(ready->http),
-	                         &(HttpServerSpec){.address = address, .routes = routes, .arg = ready}, out,
-	                         err);
+	return http_server_start(
+		ready->loop, &(HttpServerSpec){.address = address, .routes = routes, .arg = ready}, out, err);
 }
 
 int ready_start(Loop *loop, const Sidecar *sidecar, Ready **out, Error *err)
@@ -119,13 +108,11 @@ int ready_start(Loop *loop, const Sidecar *sidecar, Ready **out, Error *err)
 	static const HttpRoute ready_routes[] = {{"GET", "/ready", on_ready}, {0}};
 	static const HttpRoute notice_routes[] = {{"POST", "/sidecar/v1/config", on_notice}, {0}};
 	const Place *place = sidecar->place;
-	int port = place_port(place, PORT_MINIO);
+	AUTO(char) name = xasprintf("minio.%s.svc.%s", place->namespace, place->cluster_domain);
 	AUTO(Ready) ready = xmalloc(sizeof(*ready));
 
-	*ready = (Ready){.sidecar = sidecar, .http = http_client_new(loop)};
-	ready->urls[false] = xasprintf("http://localhost:%d/minio/health/live", port);
-	ready->urls[true] = xasprintf("https://minio.%s.svc.%s:%d/minio/health/live", place->namespace,
-	                              place->cluster_domain, port);
+	*ready = (Ready){.sidecar = sidecar, .loop = loop};
+	ready->minio = liveness_new(loop, place_port(place, PORT_MINIO), name, on_minio_answer, ready);
 	if (listen_on(ready, PORT_READY, ready_routes, &ready->server, err) < 0 ||
 	    listen_on(ready, PORT_NOTICES, notice_routes, &ready->notices, err) < 0)
 		return -1;
@@ -137,11 +124,9 @@ void ready_free(Ready *ready)
 {
 	if (!ready)
 		return;
-	http_client_free(ready->http);
+	liveness_free(ready->minio);
 	http_server_free(ready->server);
 	http_server_free(ready->notices);
 	free((void *)ready->waiting);
-	free(ready->urls[false]);
-	free(ready->urls[true]);
 	free(ready);
 }

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 
 /*
- * All three processes speak TLS, and OpenSSL's tables of algorithms are most of their heaps. Built before the fork,
- * half of those pages stay shared. OpenSSL reseeds its generator in each new process.
+ * All three processes speak TLS, and OpenSSL's tables of algorithms are most of their heaps. Built before the
+ * fork, half of those pages stay shared. OpenSSL reseeds its generator in each new process.
  */
 static void share_tls_tables(void)
 {

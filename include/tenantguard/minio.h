@@ -7,7 +7,7 @@ typedef struct {
 	const char *tenant;
 	const char *config_name; /* `sidecar` only */
 	const char *root;        /* before each of the pod's fixed paths; NULL in a pod */
-	int64_t port_offset;     /* added to each of the pod's fixed ports; 0 in a pod */
+	int64_t listen_offset;   /* added to each of the pod's fixed ports; 0 in a pod */
 	GuardSettings guard;     /* added to what the Tenant implies */
 	const char *version;     /* ours, for reports */
 } MinioSettings;

@@ -63,6 +63,20 @@ def test_each_probe_asks_minio_over_one_connection(pod, sidecar):
         assert wait_until(ten_probes) == (10, 0)
 
 
+@pytest.mark.parametrize("pair", [PAIR, None], ids=["tls", "plain"])
+def test_a_connection_that_minio_closes_costs_no_probe(pod, sidecar, pair):
+    def probes_after_closing():
+        statuses = []
+        for _ in range(5):
+            becomes(pod, 200)
+            socket.socket.shutdown(server.connections[-1], socket.SHUT_RDWR)
+            statuses.append(pod.ready())
+        return statuses == [200] * 5
+
+    with pod.minio(pair) as server:
+        wait_until(probes_after_closing)
+
+
 def test_a_flood_of_probes_does_not_reach_minio(pod, sidecar):
     with pod.minio(PAIR) as server, ThreadPoolExecutor(40) as clients:
         server.status = 0
@@ -137,7 +151,7 @@ def test_validate_fails_without_the_api_server(pod, silent_api):
     (["s", "--tenant", "t"], 2, "--config-name"),
     (["validate", "--tenant", "t"], 1, "service account"),
     (["sidecar", "--tenant", "t", "--config-name", "c"], 1, "service account"),
-    (["sidecar", "--tenant", "t", "--config-name", "c", "--port-offset", "60000"], 1, "at most 56535"),
+    (["sidecar", "--tenant", "t", "--config-name", "c", "--listen-offset", "60000"], 1, "at most 56535"),
 ])
 def test_wrong_use(tmp_path, args, status, words):
     result = binary.run(*args, "--root", tmp_path)

@@ -143,7 +143,7 @@ def test_scan(rig, tmp_path):
 
 
 @contextlib.contextmanager
-def port_offset():
+def listen_offset():
     """Free ports below those that the kernel hands out. MinIO's own is held, and refuses connections."""
     for offset in random.sample(range(15000, 20000), 50):
         with contextlib.ExitStack() as stack:
@@ -172,8 +172,8 @@ def test_the_minio_commands(rig, tmp_path, start):
     options = ["--tenant", "t", "--root", root]
     assert_clean(both_streams(binary.run("validate", *options, env=rig.api.env)), codes)
 
-    with port_offset() as offset:
-        sidecar = start("sidecar", *options, "--config-name", "t-env", "--port-offset", offset,
+    with listen_offset() as offset:
+        sidecar = start("sidecar", *options, "--config-name", "t-env", "--listen-offset", offset,
                         env=rig.api.env)
         sidecar.wait_for(lambda: all(code in sidecar.stderr for code in codes), "the findings")
         sidecar.stop()

@@ -178,7 +178,7 @@ def test_a_wired_validate_checks_its_image_and_its_own_volumes(home, pod):
         result = pod.validate()
         assert controller.requests == ["GET /v1/self", "POST /v1/report"]
     assert result.returncode == 0 and "unchecked" not in result.stderr and "/disks/other" not in result.stderr
-    assert sorted(minio.logged_codes(result.stderr)) == ["ImageMismatch", "PathNotWritable", "PathNotWritable"]
+    assert sorted(minio.logged_codes(result.stderr)) == ["ImageMismatch"] + ["PathNotWritable"] * 2
 
 
 def test_the_file_follows_the_tenant_and_its_secret(home, pod):

@@ -1,4 +1,4 @@
-"""`validate` and `sidecar` outside a pod, with --root and --port-offset, beside a stand-in for MinIO."""
+"""`validate` and `sidecar` outside a pod, with --root and --listen-offset, beside a stand-in for MinIO."""
 
 import contextlib
 import http.client
@@ -83,12 +83,13 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 class LocalPod:
-    """Pod t-pool-0-0. `account` holds the service account's files, and `api` is the API server's HOST:PORT."""
+    """Pod t-pool-0-0, with its service account's files and the API server's HOST:PORT."""
 
     def __init__(self, root: Path, account: Mapping[str, Any], api: str) -> None:
         self.root, self.file, self.offset = root, root / CONFIG_FILE, free_offset()
         host, _, port = api.rpartition(":")
-        self.env = {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port, "HOSTNAME": "t-pool-0-0"}
+        self.env = {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port,
+                    "HOSTNAME": "t-pool-0-0"}
         write_files(root / ACCOUNT, account)
         write_files(root, {"dev/termination-log": ""})
         self.file.parent.mkdir(parents=True)
@@ -102,7 +103,7 @@ class LocalPod:
 
     def sidecar(self, *args: object, **options: Any) -> binary.Process:
         process = binary.Process("sidecar", "--tenant", "t", "--config-name", "t-env", "--root", self.root,
-                                 "--port-offset", self.offset, *args, env=self.env, **options)
+                                 "--listen-offset", self.offset, *args, env=self.env, **options)
         process.wait_for(lambda: self.call("POST", 4224, "/sidecar/v1/config?c=0")[0] == 200, "the listeners")
         return process
 

@@ -107,7 +107,8 @@ def wait_green(tenant: Tenant, timeout: float = 600) -> None:
 
 def images_of(pods: Sequence[Any], container: str) -> set[str]:
     return {item["image"] for pod in pods
-            for item in pod["spec"]["containers"] + pod["spec"]["initContainers"] if item["name"] == container}
+            for item in pod["spec"]["containers"] + pod["spec"]["initContainers"]
+            if item["name"] == container}
 
 
 @contextlib.contextmanager
