@@ -44,6 +44,9 @@ bool agent_set_state(Pod *pod, AgentState state)
 		pod->silent_from = monotonic_now();
 		pod->silent = false;
 	}
+	/* What was published while the image could not be pulled says nothing of the agent that now starts. */
+	if (pod->agent == AGENT_UNPULLABLE)
+		pod->superseded = false;
 	pod->agent = state;
 	return true;
 }

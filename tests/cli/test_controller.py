@@ -230,6 +230,9 @@ def test_a_silent_agent_is_named_with_its_likely_cause(rig):
     assert rig.api.writes()[count:] == []
     rig.caller(pods[0]).report()
     rig.wait_for(*["AgentSilent"] * 2)
+    pods[1]["status"]["initContainerStatuses"][1]["state"] = {"running": {}}
+    rig.api.put("pods", pods[1])
+    assert rig.wait_for("AgentSilent")["findings"][0]["pod"] == "db-2"
 
 
 def test_a_hung_controller_does_not_blame_the_agents(rig):
