@@ -1,7 +1,7 @@
 #include "tenantguard/webhook.h"
 
-#include "webhook_limits.h"
-#include "webhook_review.h"
+#include "namespace_limits.h"
+#include "review.h"
 
 #include "tenantguard/bundle.h"
 #include "tenantguard/http_server.h"

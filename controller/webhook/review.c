@@ -1,4 +1,4 @@
-#include "webhook_review.h"
+#include "review.h"
 
 #include "tenantguard/text.h"
 #include "tenantguard/workload.h"

@@ -1,4 +1,4 @@
-#include "webhook_limits.h"
+#include "namespace_limits.h"
 
 #include "tenantguard/text.h"
 
