@@ -237,7 +237,8 @@ static int open_socket(KubectlProxy *proxy, const KubectlSettings *settings, Err
 	if (!mkdtemp(folder))
 		return fail_errno(err, "cannot make %s", folder);
 	AUTO(char) path = xasprintf("%s/socket", folder);
-	const char *const arguments[] = {"proxy", "--unix-socket", path, NULL};
+	/* Without the server's path, a gateway such as Rancher answers for another cluster. */
+	const char *const arguments[] = {"proxy", "--append-server-path", "--unix-socket", path, NULL};
 	int result = kubectl_start(&proxy->process, proxy->loop, settings, arguments, err);
 
 	if (result == 0)
