@@ -105,8 +105,8 @@ static int add_operator_secrets(Survey *survey, const cJSON *pod, Needs *needs, 
 	                           .metadata_only = true};
 	AUTO(cJSON) names = cJSON_CreateArray();
 
-	if (survey_get_owner(survey, pod, owner, err) < 0 ||
-	    (*owner && survey_list(survey, &secrets, keep_owned_name, *owner, names, err) < 0))
+	survey_get_owner(survey, pod, owner);
+	if (*owner && survey_list(survey, &secrets, keep_owned_name, *owner, names, err) < 0)
 		return -1;
 	JSON_EACH (name, names) {
 		need_for(needs, json_text(name, ""))->whole = true;

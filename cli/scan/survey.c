@@ -142,7 +142,7 @@ KubeResource survey_find_kind(Survey *survey, const cJSON *reference, bool *name
 	return (KubeResource){api_version, plural};
 }
 
-int survey_get_owner(Survey *survey, const cJSON *object, cJSON **out, Error *err)
+void survey_get_owner(Survey *survey, const cJSON *object, cJSON **out)
 {
 	const cJSON *reference = owner_reference(object);
 	bool namespaced = true;
@@ -150,7 +150,13 @@ int survey_get_owner(Survey *survey, const cJSON *object, cJSON **out, Error *er
 		reference ? survey_find_kind(survey, reference, &namespaced) : (KubeResource){0};
 
 	if (!resource.plural)
-		return OBJECT_ABSENT;
-	return survey_get(survey, resource, namespaced ? json_text(object, "metadata.namespace") : NULL,
-	                  json_text(reference, "name"), out, err);
+		return;
+	const char *namespace = namespaced ? json_text(object, "metadata.namespace") : NULL;
+	const char *name = json_text(reference, "name");
+	Error err;
+	if (survey_get(survey, resource, namespace, name, out, &err) >= 0)
+		return;
+	AUTO(char) subject =
+		xasprintf("%s/%s%s%s", resource.plural, namespace ?: "", namespace ? "/" : "", name);
+	findings_add_unchecked(survey->findings, subject, "%s", err.text);
 }

@@ -50,8 +50,9 @@ int survey_get(Survey *survey, KubeResource resource, const char *namespace, con
 
 /* How to read the kind in an owner reference. Its plural is NULL when that is unknown. */
 KubeResource survey_find_kind(Survey *survey, const cJSON *reference, bool *namespaced);
-/* The whole owner of an object. Returns a Presence. */
-int survey_get_owner(Survey *survey, const cJSON *object, cJSON **out, Error *err);
+/* The whole owner of an object, if it can be read. Any failure is listed as unchecked: an operator that is
+ * down cannot convert its resources, and that is when a scan is needed. */
+void survey_get_owner(Survey *survey, const cJSON *object, cJSON **out);
 
 /* The steps of a scan. The first fills `workloads` for the others. */
 int scan_workloads(Survey *survey, Error *err);

@@ -127,8 +127,7 @@ static int read_owner(Survey *survey, Workload *parts, StringList *crds_read, Er
 	AUTO(cJSON) owner = NULL;
 	bool namespaced;
 
-	if (survey_get_owner(survey, parts->set, &owner, err) < 0)
-		return -1;
+	survey_get_owner(survey, parts->set, &owner);
 	if (owner) {
 		cJSON *trimmed = trim_owner(owner, survey->rules);
 

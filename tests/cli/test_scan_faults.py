@@ -1,0 +1,65 @@
+"""`scan` through a real kubectl, on clusters that are hard to read."""
+
+import json
+import shutil
+
+import pytest
+
+from support import binary, fake_api, node
+from support.fake_api import FakeApi
+from support.volume import write_files
+
+SPEC = {"containers": [{"name": "db", "image": "elsewhere.example/db:1"}]}
+
+
+@pytest.fixture
+def api(tmp_path):
+    node.add_tools_to_path()
+    if not shutil.which("kubectl"):
+        pytest.skip("needs kubectl")
+    with FakeApi(tmp_path) as fake:
+        fake.put("namespaces", {"metadata": {"name": "shop"}})
+        yield fake
+
+
+def add_set(api, spec=SPEC, **metadata):
+    api.put("statefulsets", {"metadata": {"name": "db", "namespace": "shop", **metadata},
+                             "spec": {"template": {"spec": spec}}})
+
+
+def scan(api, folder, *flags, path=""):
+    server = {"server": f"https://127.0.0.1:{api.port}{path}",
+              "certificate-authority": str(api.account_dir / "ca.crt")}
+    write_files(folder, {"kubeconfig": json.dumps({
+        "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "users": [{"name": "u", "user": {"tokenFile": str(api.account_dir / "token")}}],
+        "clusters": [{"name": "c", "cluster": server}]})})
+    return binary.run("scan", "-n", "shop", "--output=json", *flags,
+                      env={"HOME": folder, "KUBECONFIG": folder / "kubeconfig"})
+
+
+def test_a_server_address_keeps_its_path(api, tmp_path, monkeypatch):
+    """Rancher tells its clusters apart by this path, and answers for its own cluster without one."""
+    prefix, targets, parse = "/k8s/clusters/c-1", [], fake_api._parse
+
+    def parse_below(method, target, body):
+        targets.append(target)
+        return parse(method, target.removeprefix(prefix), body)
+
+    monkeypatch.setattr(fake_api, "_parse", parse_below)
+    add_set(api)
+    result = scan(api, tmp_path, "--allow-registry=registry.example", path=prefix)
+    assert [target for target in targets if not target.startswith(prefix)] == []
+    assert (result.codes, result.stderr) == (["ImageNotAllowed"], "")
+
+
+def test_an_owner_that_cannot_be_read_is_unchecked(api, tmp_path):
+    """As when its operator, which converts between its versions, is down."""
+    api.custom_kinds["databases"] = "Database"
+    api.fail(500, lambda request: request.plural == "databases")
+    add_set(api, ownerReferences=[
+        {"apiVersion": "db.example/v1", "kind": "Database", "name": "main", "uid": "1", "controller": True}])
+    result = scan(api, tmp_path, "--allow-registry=registry.example")
+    assert result.codes == ["ImageNotAllowed"]
+    assert "injected fault" in {item["subject"]: item["reason"] for item in result.json["unchecked"]}[
+        "databases/shop/main"]
