@@ -94,8 +94,8 @@ static bool edit_object(void *arg, const char *kind, const char *api_version, cJ
 		return false;
 	job->sets++;
 	AUTO(cJSON) ranges = limit_ranges_for(job, object);
-	const Surroundings surroundings = {json_get(object, "spec.volumeClaimTemplates"), ranges, NULL,
-	                                   false};
+	const Surroundings surroundings = {.claim_templates = json_get(object, "spec.volumeClaimTemplates"),
+	                                   .limit_ranges = ranges};
 	bool changed = inject_guard((cJSON *)json_get(object, "spec.template"), job->settings, &surroundings,
 	                            &warnings);
 	for (size_t i = 0; i < warnings.count; i++)

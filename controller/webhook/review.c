@@ -90,16 +90,11 @@ static void add_warnings(cJSON *response, cJSON *pod, const StringList *warnings
 
 static void add_patch(cJSON *response, const cJSON *original, const ReviewContext *context)
 {
-	const Surroundings surroundings = {
-		.limit_ranges = context->limit_ranges, .quotas = context->quotas, .is_pod = true};
 	AUTO(cJSON) pod = cJSON_Duplicate(original, true);
 	AUTO(cJSON) patch = cJSON_CreateArray();
 	SCOPED(StringList) warnings = {0};
 
-	if (context->obstacle)
-		string_list_add(&warnings, context->obstacle);
-	else
-		inject_guard(pod, context->settings, &surroundings, &warnings);
+	inject_guard(pod, context->settings, &context->surroundings, &warnings);
 	add_warnings(response, pod, &warnings);
 	add_differences(patch, "", original, pod);
 	if (!patch->child)

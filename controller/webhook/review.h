@@ -6,9 +6,7 @@
 typedef struct {
 	const InjectionSettings *settings;
 	const char *own_namespace;
-	const char *obstacle; /* why no pod of this namespace can be changed now, or NULL */
-	const cJSON *limit_ranges;
-	const cJSON *quotas;
+	Surroundings surroundings;
 } ReviewContext;
 
 /* The answer allows the pod whatever it holds. Fails only on what is no AdmissionReview. */

@@ -53,14 +53,16 @@ static int answer_review(const Webhook *webhook, const cJSON *review, cJSON **ou
 {
 	AUTO(cJSON) ranges = cJSON_CreateArray();
 	AUTO(cJSON) quotas = cJSON_CreateArray();
-	ReviewContext context = {&webhook->injection, kube_namespace(webhook->kube), NULL, ranges, quotas};
+	ReviewContext context = {&webhook->injection,
+	                         kube_namespace(webhook->kube),
+	                         {.limit_ranges = ranges, .quotas = quotas, .is_pod = true}};
 
 	if (!namespace_limits_get(webhook->limits, json_text(review, "request.namespace"), ranges, quotas))
-		context.obstacle =
-			"not guarded: the webhook has not read this namespace's LimitRanges and quotas";
+		context.surroundings.obstacle =
+			"the webhook has not read this namespace's LimitRanges and quotas";
 	else if (!webhook->sidecars_known)
-		context.obstacle =
-			"not guarded: the webhook has not learnt whether the cluster has native sidecars";
+		context.surroundings.obstacle =
+			"the webhook has not learnt whether the cluster has native sidecars";
 	return review_answer(review, &context, out, err);
 }
 

@@ -28,6 +28,7 @@ typedef struct {
 	const cJSON *limit_ranges;    /* of the namespace */
 	const cJSON *quotas;
 	bool is_pod; /* not a template, so admission has been over it, and the images are recorded on it */
+	const char *obstacle; /* why the guard cannot be added now, or NULL */
 } Surroundings;
 
 /*

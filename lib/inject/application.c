@@ -95,6 +95,7 @@ void describe_application_user(Plan *plan)
 cJSON *guard_security_context(const Plan *plan)
 {
 	static const char *const inherited[] = {"runAsUser", "runAsGroup", "seLinuxOptions", NULL};
+	static const char *const profiles[] = {"seccompProfile.type", "appArmorProfile.type"};
 	const cJSON *theirs = json_get(plan->application, "securityContext");
 	cJSON *ours = cJSON_IsObject(theirs) ? json_pick(theirs, inherited) : cJSON_CreateObject();
 
@@ -106,5 +107,10 @@ cJSON *guard_security_context(const Plan *plan)
 	/* Only where the application has one, since OpenShift's anyuid policy refuses any profile. */
 	if (*json_text(theirs, "seccompProfile.type"))
 		json_put_text(ours, "seccompProfile.type", "RuntimeDefault");
+	/* A profile that was written for the application would reach us through the pod, and might kill us.
+	 */
+	for (size_t i = 0; i < COUNT_OF(profiles); i++)
+		if (json_text_is(json_get(plan->spec, "securityContext"), profiles[i], "Localhost"))
+			json_put_text(ours, profiles[i], "RuntimeDefault");
 	return ours;
 }

@@ -228,6 +228,8 @@ static int record_images(Plan *plan, const cJSON *original_spec, Error *err)
 
 static int carry_out(Plan *plan, const cJSON *original_spec, Error *err)
 {
+	if (plan->surroundings->obstacle)
+		return fail(err, EAGAIN, "%s", plan->surroundings->obstacle);
 	if (check_shape(plan->spec, err) < 0 || check_size(plan->spec, err) < 0 ||
 	    check_platform(plan->spec, err) < 0 ||
 	    (is_tenant_pod(plan) ? plan_minio : plan_containers)(plan, err) < 0 || add_volumes(plan, err) < 0)

@@ -258,7 +258,10 @@ static void discover_mount(Plan *plan, const cJSON *mount, bool with_claims)
 		          "volume %s is not checked: it is mounted through subPathExpr, or past the first %d",
 		          name, MAX_MOUNTS);
 	} else if (claim) {
-		if (!our_mount(plan, name, sub_path))
+		const cJSON *ours = our_mount(plan, name, sub_path);
+
+		/* It is read-only when only an annotated secret inside it was asked for. */
+		if (!ours || json_bool(ours, "readOnly", false))
 			plan_add_option(plan, "writable", show_volume(plan, name, sub_path, path, false));
 	} else if (!our_mount(plan, name, "")) {
 		/* secret_keys.c takes single keys, where there is a Secret to take them from. */

@@ -253,6 +253,8 @@ def test_only_the_keys_in_use_are_shown_and_each_once():
      {"runAsUser": 1000710000, "seLinuxOptions": {"level": "s0:c27,c4"}}, None),
     ({}, {"seccompProfile": {"type": "Localhost"}}, {"seccompProfile": {"type": "RuntimeDefault"}},
      "unknown"),
+    *[({field: {"type": "Localhost"}}, {}, {field: {"type": "RuntimeDefault"}}, "unknown")
+      for field in ("seccompProfile", "appArmorProfile")],
 ])
 def test_it_runs_as_the_application_or_says_that_it_does_not(pod, app, context, app_user):
     agent = guards(inject(statefulset(spec={"securityContext": pod}, app={"securityContext": app})))[1]
@@ -323,6 +325,9 @@ def test_annotated_paths_are_the_applications():
     assert options(agent) == {"secret": "/guard/volume/v/vault"}
     agent = guards(inject(statefulset(annotations={"writable": "/data/pgdata"})))[1]
     assert options(agent)["writable"] == "/data/pgdata"
+    agent = guards(inject(with_volume(CLAIM, {"secret": "/v/certs"})))[1]
+    assert options(agent) == {"secret": "/v/certs", "writable": "/v"}
+    assert "readOnly" not in mounts(agent)["/v"]
 
 
 def test_staging_puts_a_memory_volume_in_the_secrets_place():

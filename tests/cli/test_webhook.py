@@ -142,6 +142,8 @@ def test_it_adds_nothing_until_it_knows_the_cluster(webhook, api):
     for namespace in "gone", "unlisted":
         pod = server.admit(namespace=namespace)
         assert "LimitRanges" in warnings(pod) and not guards(pod["spec"])
+    guarded = server.admit()
+    assert server.admit(guarded, namespace="gone") == guarded
 
 
 def test_it_follows_limit_ranges_and_outlasts_the_api_server(webhook, api):

@@ -145,6 +145,8 @@ def test_labels_choose_the_pods(release, billing, labelled, new_namespace):
     ({"app": {"name": "tenantguard-init"}}, False),
     ({"claim": "tenantguard"}, False),
     ({"spec": {"os": {"name": "windows"}, "securityContext": {}}, "app": {"securityContext": {}}}, False),
+    ({"spec": {"securityContext": {field: {"type": "Localhost", "localhostProfile": "db"}
+                                   for field in ("seccompProfile", "appArmorProfile")}}}, True),
     ({"spec": {"resources": {"limits": AMOUNTS}}, "app": {"resources": {"limits": AMOUNTS}}}, True),
     ({"spec": {"hostNetwork": True, "hostPID": True},
       "annotations": {"serves": "127.0.0.1:1", "reload-signal": "HUP:db"}}, True),

@@ -12,8 +12,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (json_parse((const char *)data, size, &review, &err) < 0)
 		return 0;
 	/* Tenants write their namespace's limits too, so those come from the input as well. */
-	const ReviewContext context = {&settings, "guard", NULL, json_get(review, "ranges"),
-	                               json_get(review, "quotas")};
+	const ReviewContext context = {&settings,
+	                               "guard",
+	                               {.limit_ranges = json_get(review, "ranges"),
+	                                .quotas = json_get(review, "quotas"),
+	                                .is_pod = true}};
 	if (review_answer(review, &context, &answer, &err) == 0 &&
 	    !json_bool(answer, "response.allowed", false))
 		abort();

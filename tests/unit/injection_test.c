@@ -31,8 +31,9 @@ static char *outcome(const Case *given)
 
 	cr_assert_eq(manifest_parse(text, strlen(text), &objects, &err), 0, "%s", err.text);
 	cJSON *pod = cJSON_GetObjectItem(objects->child, "pod");
-	const Surroundings surroundings = {NULL, json_get(objects->child, "ranges"),
-	                                   json_get(objects->child, "quotas"), true};
+	const Surroundings surroundings = {.limit_ranges = json_get(objects->child, "ranges"),
+	                                   .quotas = json_get(objects->child, "quotas"),
+	                                   .is_pod = true};
 	AUTO(char) before = json_print(pod);
 	if (!inject_guard(pod, &settings, &surroundings, &warnings)) {
 		AUTO(char) after = json_print(pod);
