@@ -26,6 +26,8 @@ typedef struct {
 	bool has_data;                    /* the marker was found */
 	char data_folder[PROBE_NAME_MAX]; /* where: "" for the folder itself, else "/SUB" or "/SUB/SUB" */
 	Ownership data_ownership;
+
+	bool app_starting; /* the caller's to set: the application's entry point may not have run yet */
 } PathProbe;
 
 /* `data_marker` is the profile's, or NULL. */

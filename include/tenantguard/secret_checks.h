@@ -16,6 +16,7 @@ typedef struct {
 	bool peer;          /* the server certificate is also shown as a client's */
 	Millis warn_before; /* CertExpiring this long ahead; 0 for the last tenth, at most 30 days */
 	AppUser app_user;
+	bool app_starting; /* its entry point, which may prepare the volumes, may not have run yet */
 } SecretRules;
 
 /*

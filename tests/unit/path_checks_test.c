@@ -42,6 +42,31 @@ Test(path_checks, verdicts)
 	}
 }
 
+Test(path_checks, what_an_entry_point_may_yet_settle)
+{
+	static const struct {
+		const char *image;
+		PathProbe probe;
+		bool waits;
+	} cases[] = {
+		{"postgres", {.has_data = true, .data_ownership = {042770}}, true},
+		{"postgres", {.has_data = true, .data_ownership = {040755}}, false},
+		{"postgres", {.has_data = true, .data_ownership = {042770, 7}, .prober = {5}}, false},
+		{"kafka", {.has_lost_found = true}, true},
+		{"kafka", {.has_lost_found = true, .has_data = true}, false},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases) * 2; i++) {
+		SCOPED(Findings) findings = {0};
+		PathProbe probe = cases[i / 2].probe;
+
+		probe.app_starting = i % 2;
+		check_writable("/data", &probe, profile_for_image(cases[i / 2].image), NULL, &findings);
+		bool waits = probe.app_starting && cases[i / 2].waits;
+		cr_expect(findings.count == !waits && findings.unchecked_count == waits, "case %zu", i);
+	}
+}
+
 Test(path_checks, app_users)
 {
 	static const char *const wrong[] = {"", "root", "-1", "1:", "1:2,", "1,2", "1:2:3", "4294967295"};

@@ -1,6 +1,6 @@
 #include "inventory.h"
 
-#include "keystore.h"
+#include "../formats/keystore.h"
 #include "tenantguard/text.h"
 
 #include <openssl/err.h>

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "../formats/pem.h"
 #include "file_name.h"
-#include "pem.h"
 #include "tenantguard/bundle.h"
 
 /* A file with more certificates than this is a bundle of CAs. */

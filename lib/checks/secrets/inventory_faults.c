@@ -2,7 +2,7 @@
  */
 #include "inventory.h"
 
-#include "credential.h"
+#include "../credentials/credential.h"
 #include "tenantguard/text.h"
 
 /* Escaped or encoded keys under other names are often so on purpose, for an application that decodes them. */

@@ -1,8 +1,8 @@
 /* Finds each keystore's password among the files beside it. */
 #include "inventory.h"
 
-#include "credential.h"
-#include "keystore.h"
+#include "../credentials/credential.h"
+#include "../formats/keystore.h"
 #include "tenantguard/text.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "checks.h"
 
-#include "env_line.h"
-#include "keystore.h"
+#include "../credentials/env_line.h"
+#include "../formats/keystore.h"
 #include "tenantguard/text.h"
 
 static void check_one(const Bundle *bundle, const SecretRules *rules, ShownList *shown, Findings *findings)

@@ -1,7 +1,7 @@
 /* Judges one credential's value, in a file or a variable. No message holds any part of it, or its length. */
 #pragma once
 
-#include "span.h"
+#include "../formats/span.h"
 #include "tenantguard/findings.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "checks.h"
+#include "../secrets/checks.h"
 
 #include "credential.h"
 #include "env_line.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "inventory.h"
+#include "../secrets/inventory.h"
 
 #define MAX_PATH_LINKS 8
 

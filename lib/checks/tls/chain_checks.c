@@ -1,4 +1,4 @@
-#include "checks.h"
+#include "../secrets/checks.h"
 
 #include "tenantguard/text.h"
 #include "trust_path.h"

@@ -10,6 +10,8 @@
 #define LOW_SHARE 100
 #define LOW_BYTES ((uint64_t)256 << 20)
 #define LOW_INODES 10000
+/* What fsGroup adds to every folder of a writable volume. */
+#define FS_GROUP_BITS 02070
 
 typedef struct {
 	const char *path;
@@ -124,6 +126,8 @@ static void judge_data_folder(const Subject *subject)
 	uid_t app = view->app->kind == APP_USER_GIVEN ? view->app->identity.uid : view->self->uid;
 	AUTO(char) folder = xasprintf("%s%s", subject->path, subject->probe->data_folder);
 	AUTO(char) word = text_shell_word(folder);
+	bool too_open = data->mode & profile->data_forbidden;
+	bool by_fs_group = (data->mode & FS_GROUP_BITS) == FS_GROUP_BITS;
 
 	/* An entry point that starts as root takes the folder over and then changes user. */
 	if (view->app->kind != APP_USER_UNKNOWN && app != 0 && data->uid != app)
@@ -132,15 +136,19 @@ static void judge_data_folder(const Subject *subject)
 		                     "%s must own its data folder, but runs as %u; owner %u:%u, mode %04o",
 		                     profile->program, app, data->uid, data->gid, data->mode & 07777),
 			"Set securityContext.runAsUser: %u, or run chown -R %u %s", data->uid, app, word);
-	else if (data->mode & profile->data_forbidden)
+	else if (too_open && by_fs_group && subject->probe->app_starting)
+		findings_add_unchecked(
+			subject->findings, folder,
+			"fsGroup has left it with mode %04o, which %s refuses unless its entry point "
+			"resets it, as those of the common images do",
+			data->mode & 07777, profile->program);
+	else if (too_open)
 		finding_set_fix(findings_add(subject->findings, CODE_MODE_TOO_OPEN, SEVERITY_ERROR, folder,
 		                             "%s starts only with a data folder of mode 0700 or %04o; owner "
 		                             "%u:%u, mode %04o%s",
 		                             profile->program, 0777 & ~profile->data_forbidden, data->uid,
 		                             data->gid, data->mode & 07777,
-		                             (data->mode & 02070) == 02070
-		                                     ? ", as fsGroup leaves it at each mount"
-		                                     : ""),
+		                             by_fs_group ? ", as fsGroup leaves it at each mount" : ""),
 		                "Run chmod 0700 %s, or use init --fix-modes. With fsGroup, also set "
 		                "securityContext.fsGroupChangePolicy: OnRootMismatch and keep the data in a "
 		                "sub-folder.",
@@ -153,6 +161,13 @@ static void judge_lost_found(const Subject *subject)
 
 	if (probe->has_data && *probe->data_folder)
 		return;
+	if (!probe->has_data && probe->app_starting) {
+		findings_add_unchecked(
+			subject->findings, subject->path,
+			"it holds lost+found, and %s has not yet shown where its log folder is",
+			subject->profile->program);
+		return;
+	}
 	finding_set_fix(findings_add(subject->findings, CODE_PATH_NOT_WRITABLE,
 	                             probe->has_data ? SEVERITY_ERROR : SEVERITY_WARNING, subject->path,
 	                             "it holds lost+found, and %s does not start with that in a log folder",

@@ -1,7 +1,7 @@
 /* Lines of an env file that are dropped or misread. A message gives line numbers, never a line's text. */
+#include "../secrets/file_name.h"
 #include "credential.h"
 #include "env_line.h"
-#include "file_name.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* One line of an env file, as one reader takes it. */
 #pragma once
 
-#include "span.h"
+#include "../formats/span.h"
 #include "tenantguard/env_file.h"
 
 /* Go's bufio.Scanner gives up on a line that does not fit in this with its newline. */

@@ -1,5 +1,5 @@
 /* What the mounted files say an application should be serving and trusting. */
-#include "checks.h"
+#include "../secrets/checks.h"
 
 static void add_authority(const Certificate *certificate, StringList *identifiers)
 {

@@ -1,6 +1,6 @@
 #include "credential.h"
 
-#include "file_name.h"
+#include "../secrets/file_name.h"
 
 #include <ctype.h>
 #include <string.h>
