@@ -32,11 +32,14 @@ pytest = $(PYTHON) -m pytest $(if $(word 2,$1),--numprocesses $2 --dist loadfile
 
 CLUSTER_JOBS ?= 6
 
-test-cli: $(if $(TENANTGUARD_BINARY),,static)
+test-cli: $(if $(TENANTGUARD_BINARY),,static all)
 	$(call pytest,$(call selected,tests/cli/test_,.py),$(JOBS))
 
+cluster_files := $(call selected,tests/cluster/test_,.py)
+slowest := $(foreach name,install main_job injection,$(filter %/test_$(name).py,$(cluster_files)))
+
 test-cluster: image
-	$(call pytest,$(call selected,tests/cluster/test_,.py),$(CLUSTER_JOBS))
+	$(call pytest,$(slowest) $(filter-out $(slowest),$(cluster_files)),$(CLUSTER_JOBS))
 
 test-package: image
 	$(call pytest,$(call selected,tests/package/test_,.py),0)
@@ -45,15 +48,16 @@ test:
 	@scripts/install-packages system static python test
 	@tests/cluster/install-tools helm kubectl crane
 	@tests/cluster/cluster install || true # the cluster suite then names what it lacks
-	@$(MAKE) -j$(JOBS) image
+	@$(MAKE) -j$(JOBS) all image
 	@JOBS=$(JOBS) scripts/run-suites
 
-# What a release needs beyond `make test`: both architectures, and toolchains rebuilt from nothing.
+# What a release needs beyond `make test`: both architectures, toolchains rebuilt from nothing, the demo.
 test-dist:
 	@scripts/install-packages system static cross python test
 	@tests/cluster/cluster install
-	@$(MAKE) -j$(JOBS) image dist
+	@$(MAKE) -j$(JOBS) all image dist
 	TENANTGUARD_BINARY=build/$(OTHER_ARCH)/tenantguard \
 		TENANTGUARD_EMULATOR=$$(command -v qemu-$(if $(filter arm64,$(ARCH)),x86_64,aarch64)) $(MAKE) test-cli
 	TEST_ARCHES="$(ARCHES)" $(MAKE) test-cluster T=air_gap
 	TEST_ARCHES="$(ARCHES)" TEST_FRESH_TOOLCHAIN=1 $(MAKE) test-package
+	$(MAKE) demo

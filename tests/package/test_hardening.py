@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import ROOT, binary
 from support.checkout import ARCHES
-from support.cluster import command
+from support.cluster import ARCH, command
 
 MACHINES = {"amd64": "X86-64", "arm64": "AArch64"}
 
@@ -51,6 +51,23 @@ def test_the_binary_is_a_hardened_static_pie(bundle, arch):
     assert "GNU_RELRO" in elf
     assert re.search(r"GNU_STACK.* RW  ", elf)
     assert [word for word in ("INTERP", "NEEDED", "TEXTREL", " RWE ", ".symtab") if word in elf] == []
+
+
+def test_relocated_data_is_read_only_while_it_runs(bundle, tmp_path):
+    """The header alone does nothing in a static musl program."""
+    program = bundle / f"tenantguard-linux-{ARCH}"
+    header = re.search(r"GNU_RELRO +\S+ (\S+) \S+ \S+ (\S+)", command("readelf", "-lW", program).stdout)
+    offset, size = int(header[1], 16), int(header[2], 16)
+
+    with binary.Process("agent", "--output", "json", "--writable", tmp_path, executable=program) as agent:
+        agent.wait_for(agent.documents, "its first report")
+        checker, = agent.children()
+        for pid in (agent.pid, checker):
+            mappings = re.findall(rf"^(\w+)-(\w+) (\S+) .* {re.escape(str(program))}$",
+                                  Path(f"/proc/{pid}/maps").read_text(), re.M)
+            start = int(mappings[0][0], 16) + offset
+            assert {rights for low, high, rights in mappings
+                    if int(low, 16) < start + size and start < int(high, 16)} == {"r--p"}
 
 
 def test_curl_speaks_nothing_but_http(libraries):
