@@ -7,12 +7,12 @@ import re
 import pytest
 import yaml
 
-from support import ROOT
+from support import ROOT, binary
 from support.chart import of_kind, render, template
 from support.cluster import command
 from support.release import CHART, merged
 
-pytestmark = pytest.mark.native  # nothing here depends on the binary's architecture
+pytestmark = pytest.mark.native  # the chart is the same for each architecture
 
 DIGEST = "sha256:" + "ab" * 32
 VERSION = re.search(r"^VERSION := (\S+)", (ROOT / "Makefile").read_text(), re.M)[1]
@@ -87,6 +87,14 @@ def test_the_pod_is_restricted_and_fixes_no_identity(default):
     container, = pod["containers"]
     assert container["securityContext"] == {
         "allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+
+
+def test_the_controller_takes_every_argument(everything):
+    arguments = pod_of(everything)["spec"]["containers"][0]["args"]
+    given = {argument.partition("=")[0] for argument in arguments}
+    assert given >= {"--watch-namespace", "--secret", "--owner", "--status-kind", "--allow-registry",
+                     "--mirror", "--heal-remedy", "--heal-crd", "--heal-secret", "--heal-paused"}
+    assert "not in a cluster" in binary.run(*arguments).stderr  # which it says only once they are parsed
 
 
 def test_the_crd_is_a_template_that_can_be_left_out_or_kept(default):
