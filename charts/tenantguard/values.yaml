@@ -31,13 +31,13 @@ namespaces: []
 crds:
   # With several releases on a cluster, true in exactly one.
   install: true
-  # Leaves the CRD in place when this release is removed, for the sake of the others.
+  # Leaves the CRD, and the role to view reports, in place when this release is removed, for the sake of the others.
   keep: false
 
 controller:
   # How long a pod may be stuck, or a template behind its owner, before that is a finding.
   grace: 2m
-  # How often agents report when nothing changes.
+  # How often agents report when nothing changes, from 1s to 1h.
   heartbeat: 1m
   # A Secret with tls.crt, tls.key and ca.crt. Empty: the controller keeps a CA of its own.
   tlsSecret: ""

@@ -102,8 +102,9 @@ def test_the_crd_is_a_template_that_can_be_left_out_or_kept(default):
     crd, = of_kind(default, "CustomResourceDefinition")
     assert "annotations" not in crd["metadata"]
     assert not of_kind(render({"crds": {"install": False}}), "CustomResourceDefinition")
-    kept, = of_kind(render({"crds": {"keep": True}}), "CustomResourceDefinition")
-    assert kept["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+    kept = {item["metadata"]["name"] for item in render({"crds": {"keep": True}})
+            if item["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep"}
+    assert kept == {"guardreports.tenantguard.dev", "tenantguard.guard.view"}
 
 
 def test_by_default_it_changes_only_what_is_its_own(default):

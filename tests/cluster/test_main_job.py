@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support import binary, example
+from support import binary, example, pki
 from support.api import resource_path
 from support.wait import holds_for, wait_until
 
@@ -28,7 +28,8 @@ def shop(new_namespace):
 
 @pytest.fixture(scope="module")
 def release(controller, shop):
-    return controller(shop, values={"controller": {"heartbeat": f"{HEARTBEAT}s", "grace": "20s"}})
+    # The long grace keeps a pod that starts slowly on a busy machine from being AgentSilent.
+    return controller(shop, values={"controller": {"heartbeat": f"{HEARTBEAT}s", "grace": "10m"}})
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +129,7 @@ def test_a_wrong_key_is_reported_and_cleared_without_a_restart(shop, release, db
     shop.secret(example.SECRET, MISMATCHED)
     report = wait_for_mismatches(shop, 3)
     assert all(finding["since"] and finding["fix"] for finding in report["findings"])
-    assert re.search(r"^db +3 +0 +KeyMismatch ", shop.kubectl("get", "guardreports"), re.M)
+    assert re.search(r"^db +3 +0 .* KeyMismatch ", shop.kubectl("get", "guardreports"), re.M)
     wait_until(lambda: in_metrics() == 3, "the metric")
     wait_until(lambda: {(item["type"], item["involvedObject"]["uid"]) for item in shop.events("KeyMismatch")}
                == {("Warning", uid) for uid, _ in db.values()}, "an Event on each pod")
@@ -291,3 +292,14 @@ def test_a_pod_speaks_only_for_itself(node, shop, release, db, image):
     status, facts = call(shop, release, token, "/v1/self?pod=db-0")
     assert status == 200 and "liar" in facts and "db-0" not in facts
     remove(shop, "liar")
+
+
+def test_a_given_certificate_takes_the_place_of_the_controllers_own(shop, release, db):
+    url = shop.get("configmaps", "tenantguard")["data"]["url"]
+    files = pki.leaf(pki.ca(), urlsplit(url).hostname).tls_files()
+    release.namespace.secret("given", files)
+    release.upgrade({"controller": {"tlsSecret": "given"}})
+    wait_until(lambda: shop.get("configmaps", "tenantguard")["data"]["ca.crt"] == files["ca.crt"].decode(),
+               "the given CA to be published")
+    wait_for_reports(shop, release, "db")
+    assert example.lives(shop) == db

@@ -91,3 +91,12 @@ securityContext:
 {{- define "tenantguard.job" -}}
 {{ .Values.prometheusRule.job | default (printf "%s/%s" .Release.Namespace (include "tenantguard.fullname" .)) }}
 {{- end -}}
+
+{{/* Ends the metadata of an object that other releases depend on. */}}
+{{- define "tenantguard.keepWithCrd" -}}
+{{- if .Values.crds.keep }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+{{- end }}
+{{- end -}}

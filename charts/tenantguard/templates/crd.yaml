@@ -6,11 +6,7 @@ metadata:
   name: guardreports.tenantguard.dev
   labels:
     {{- include "tenantguard.labels" (list . "controller") | nindent 4 }}
-  {{- if .Values.crds.keep }}
-  annotations:
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Delete=false,Prune=false
-  {{- end }}
+  {{- include "tenantguard.keepWithCrd" . }}
 spec:
   group: tenantguard.dev
   scope: Namespaced
@@ -45,6 +41,7 @@ spec:
                 warnings: {type: integer}
                 codes: {type: string}
             findings:
+              description: What is wrong, worst first.
               type: array
               items:
                 type: object

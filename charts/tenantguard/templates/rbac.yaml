@@ -67,6 +67,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
+  {{- include "tenantguard.keepWithCrd" . }}
 rules:
   - {apiGroups: [tenantguard.dev], resources: [guardreports], verbs: [get, list, watch]}
 {{- end }}
