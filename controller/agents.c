@@ -44,7 +44,8 @@ bool agent_set_state(Pod *pod, AgentState state)
 		pod->silent_from = monotonic_now();
 		pod->silent = false;
 	}
-	/* What was published while the image could not be pulled says nothing of the agent that now starts. */
+	/* What was published while the image could not be pulled says nothing of the agent that now starts.
+	 */
 	if (pod->agent == AGENT_UNPULLABLE)
 		pod->superseded = false;
 	pod->agent = state;
@@ -132,24 +133,26 @@ static void add_silence(const Set *set, const Pod *pod, const char *name, Findin
 	AUTO(char) namespace = set_namespace(set);
 	AUTO(char) namespace_word = text_shell_word(namespace);
 	AUTO(char) name_word = text_shell_word(name);
+	/* A container of ours that does not run keeps the whole pod unready. */
+	Severity severity = pod->agent == AGENT_RUNNING ? SEVERITY_WARNING : SEVERITY_ERROR;
 	Finding *finding =
-		findings_add(findings, CODE_AGENT_SILENT, SEVERITY_WARNING, subject,
+		findings_add(findings, CODE_AGENT_SILENT, severity, subject,
 	                     "the agent does not report, so the pod's secrets and volumes are unchecked: %s",
 	                     likely_cause(set, pod));
 
 	finding_set_place(finding, set->entry.key, name);
 	if (pod->agent == AGENT_UNPULLABLE)
 		finding_set_fix(finding,
-		                "correct the image's name or pull secret; for the error: kubectl -n %s "
+		                "Correct the image's name or pull secret; for the error: kubectl -n %s "
 		                "describe pod %s",
 		                namespace_word, name_word);
 	else if (pod->agent == AGENT_FAILING)
-		finding_set_fix(finding, "kubectl -n %s describe pod %s", namespace_word, name_word);
+		finding_set_fix(finding, "See why: kubectl -n %s describe pod %s", namespace_word, name_word);
 	else if (announce_failure(set))
-		finding_set_fix(finding, "let the controller write it: %s", announce_failure(set));
+		finding_set_fix(finding, "Let the controller write it: %s", announce_failure(set));
 	else
 		finding_set_fix(finding,
-		                "allow the pod's egress to DNS and to %s; the agent's log has its last error",
+		                "Allow the pod's egress to DNS and to %s; the agent's log has its last error",
 		                controller->url);
 }
 

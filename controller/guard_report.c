@@ -114,8 +114,10 @@ static bool append_within_limits(cJSON *list, cJSON *entry, size_t *bytes)
 	return cJSON_AddItemToArray(list, entry);
 }
 
-static cJSON *summarise(const Findings *findings)
+static cJSON *summarise(const Verdict *verdict)
 {
+	const Findings *findings = &verdict->findings;
+	size_t unchecked = findings->unchecked_count + (size_t)cJSON_GetArraySize(verdict->pod_unchecked);
 	cJSON *summary = cJSON_CreateObject();
 	SCOPED(StringList) codes = {0};
 
@@ -125,6 +127,7 @@ static cJSON *summarise(const Findings *findings)
 	AUTO(char) joined = string_list_join(&codes, ",");
 	cJSON_AddNumberToObject(summary, "errors", (double)findings_count(findings, SEVERITY_ERROR));
 	cJSON_AddNumberToObject(summary, "warnings", (double)findings_count(findings, SEVERITY_WARNING));
+	cJSON_AddNumberToObject(summary, "unchecked", (double)unchecked);
 	json_put_text(summary, "codes", joined);
 	return summary;
 }
@@ -162,7 +165,7 @@ cJSON *guard_report_content(const Verdict *verdict, const cJSON *published, time
 	if (!add_unchecked(unchecked, verdict) || !whole)
 		push_unchecked(unchecked, "further results",
 		               "they do not fit in a report; the summary counts them all");
-	json_put(content, "summary", summarise(findings));
+	json_put(content, "summary", summarise(verdict));
 	return content;
 }
 

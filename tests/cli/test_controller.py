@@ -35,7 +35,7 @@ def test_a_finding_is_published_and_cleared(rig):
     entry = report["findings"][0]
     assert entry == finding(pod="db-0", podUID=uid, source="pod", since=entry["since"])
     assert report["unchecked"] == [{"subject": "/k", "reason": "encrypted", "pod": "db-0", "podUID": uid}]
-    assert report["summary"] == {"errors": 2, "warnings": 0, "codes": "KeyMismatch"}
+    assert report["summary"] == {"errors": 2, "warnings": 0, "unchecked": 1, "codes": "KeyMismatch"}
     owner, = report["metadata"]["ownerReferences"]
     assert owner["uid"] == rig.api.get("statefulsets", "shop", "db")["metadata"]["uid"]
     wait_until(lambda: len(rig.events("KeyMismatch")) == 2)
@@ -218,8 +218,9 @@ def test_a_silent_agent_is_named_with_its_likely_cause(rig):
     first = rig.start(*QUICK)
     rig.caller(pods[0]).report(finding())
     report = rig.wait_for(*["AgentSilent"] * 3)
-    for entry, cause in zip(report["findings"], ["network policy", "cannot be pulled", "keeps exiting"]):
+    for entry, cause in zip(report["findings"], ["cannot be pulled", "keeps exiting", "network policy"]):
         assert cause in entry["message"]
+    assert [entry["severity"] for entry in report["findings"]] == ["error", "error", "warning"]
     rig.wait_for(name="plain")
 
     wait_until(lambda: len(rig.events("AgentSilent")) == 3)

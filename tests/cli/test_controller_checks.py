@@ -80,8 +80,8 @@ def test_silence_on_the_namespace_or_the_owner(rig, mode):
 
     rig.caller(pod).report(finding())
     report = rig.wait_for("KeyMismatch")
-    assert report["findings"][0]["silenced"] and report["summary"] == {"errors": 0, "warnings": 0,
-                                                                       "codes": ""}
+    assert report["findings"][0]["silenced"]
+    assert report["summary"] == {"errors": 0, "warnings": 0, "unchecked": 0, "codes": ""}
     assert not any("KeyMismatch" in series
                    for series in controller.metrics()) and not rig.events("KeyMismatch")
 

@@ -22,6 +22,7 @@ spec:
       additionalPrinterColumns:
         - {name: Errors, type: integer, jsonPath: .summary.errors}
         - {name: Warnings, type: integer, jsonPath: .summary.warnings}
+        - {name: Unchecked, type: integer, jsonPath: .summary.unchecked}
         - {name: Codes, type: string, jsonPath: .summary.codes}
         - {name: Message, type: string, jsonPath: ".findings[0].message", priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
@@ -39,6 +40,7 @@ spec:
               properties:
                 errors: {type: integer}
                 warnings: {type: integer}
+                unchecked: {type: integer}
                 codes: {type: string}
             findings:
               description: What is wrong, worst first.
