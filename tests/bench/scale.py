@@ -93,8 +93,9 @@ class Bench:
     def launch(self) -> LocalController:
         server = urlsplit(self.cluster.api.server)
         env = {"KUBERNETES_SERVICE_HOST": str(server.hostname), "KUBERNETES_SERVICE_PORT": str(server.port)}
+        # Our agents report once in each phase, and a slow machine's phase outlasts three heartbeats.
         return LocalController(self.folder / "account", env, f"--url=https://127.0.0.1:{self.port}",
-                               port=self.port)
+                               "--grace=1h", port=self.port)
 
     def wiring(self) -> dict[str, str]:
         return wait_until(lambda: self.first.get("configmaps", "tenantguard"), "the ConfigMap", 600)["data"]
@@ -132,7 +133,8 @@ class Bench:
             reports = [report for report in self.cluster.items("guardreports")
                        if report["metadata"].get("ownerReferences")]
             assert len(reports) == pods / REPLICAS and controller.metrics()["tenantguard_pods"] == pods
-            assert not any(report["findings"] or report["unchecked"] for report in reports), controller.stderr
+            unclean = [report for report in reports if report["findings"] or report["unchecked"]]
+            assert not unclean, unclean[0]
             peak = memory_mib([controller.pid], "VmHWM", "status")
         return [Figure("first start, until every GuardReport is written", "s", published)], peak
 
