@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -13,7 +12,7 @@
 #include <unistd.h>
 
 #define DEFAULT_HANG_AFTER SECONDS(45)
-#define PULSES_PER_LOOK 3
+#define PULSES_PER_DEADLINE 3
 #define FIRST_RESTART 200
 #define LONGEST_RESTART MINUTES(1)
 /* A child that lasted this long was not part of a crash loop. */
@@ -26,9 +25,8 @@ typedef struct {
 	Millis started;
 	Backoff backoff;
 	Timer *timer;
-	/* In shared memory, so that a sign of life does not wake the parent. The child sets it, the parent
-	 * clears it. */
-	atomic_bool *alive;
+	/* In shared memory, so that a sign of life does not wake the parent. */
+	_Atomic Millis *alive_at;
 } Child;
 
 typedef struct {
@@ -41,8 +39,8 @@ static void pulse(void *arg)
 {
 	Child *child = arg;
 
-	atomic_store(child->alive, true);
-	timer_start(child->timer, child->spec.hang_after / PULSES_PER_LOOK);
+	*child->alive_at = monotonic_now();
+	timer_start(child->timer, child->spec.hang_after / PULSES_PER_DEADLINE);
 }
 
 /* The parent's loop and timers are copies that must not be touched, so this never returns into them. */
@@ -92,18 +90,19 @@ static void start(Child *child)
 		return;
 	}
 	child->pid = pid;
-	child->started = monotonic_now();
+	*child->alive_at = child->started = monotonic_now();
 	timer_start(child->timer, child->spec.hang_after);
 }
 
 static void on_child_timer(void *arg)
 {
 	Child *child = arg;
+	Millis left = *child->alive_at + child->spec.hang_after - monotonic_now();
 
 	if (!child->pid) {
 		start(child);
-	} else if (atomic_exchange(child->alive, false)) {
-		timer_start(child->timer, child->spec.hang_after);
+	} else if (left > 0) {
+		timer_start(child->timer, left);
 	} else {
 		/* Not waited for: on a hung mount even SIGKILL may have to wait. It is reaped like an orphan.
 		 */
@@ -157,7 +156,7 @@ static int take_signals(Error *err)
 	return fd < 0 ? fail_errno(err, "cannot receive signals") : fd;
 }
 
-static void add_child(Supervisor *supervisor, const ChildSpec *spec, const Log *log, atomic_bool *alive)
+static void add_child(Supervisor *supervisor, const ChildSpec *spec, const Log *log, _Atomic Millis *alive_at)
 {
 	Child *child = &supervisor->children[supervisor->count++];
 
@@ -165,7 +164,7 @@ static void add_child(Supervisor *supervisor, const ChildSpec *spec, const Log *
 	                 .log = log,
 	                 .backoff = {.first = FIRST_RESTART, .longest = LONGEST_RESTART},
 	                 .timer = timer_new(supervisor->loop, on_child_timer, child),
-	                 .alive = alive};
+	                 .alive_at = alive_at};
 	if (!spec->hang_after)
 		child->spec.hang_after = DEFAULT_HANG_AFTER;
 	if (!spec->memory)
@@ -176,16 +175,16 @@ static void add_child(Supervisor *supervisor, const ChildSpec *spec, const Log *
 int supervise(Loop *loop, const ChildSpec *children, size_t count, const Log *log, Error *err)
 {
 	Supervisor supervisor = {.loop = loop};
-	const size_t shared_size = SUPERVISOR_MAX_CHILDREN * sizeof(atomic_bool);
+	const size_t shared_size = SUPERVISOR_MAX_CHILDREN * sizeof(_Atomic Millis);
 
 	if (count > SUPERVISOR_MAX_CHILDREN)
 		return fail(err, EINVAL, "cannot supervise %zu processes", count);
 	AUTO_FD signals = take_signals(err);
 	if (signals < 0)
 		return -1;
-	atomic_bool *alive =
+	_Atomic Millis *alive_at =
 		mmap(NULL, shared_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (alive == MAP_FAILED)
+	if (alive_at == MAP_FAILED)
 		return fail_errno(err, "cannot share memory with the children");
 	/* In a pod that shares its process namespace we are not PID 1, but our orphans are still ours. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -194,7 +193,7 @@ int supervise(Loop *loop, const ChildSpec *children, size_t count, const Log *lo
 		must_allocate(event_new(loop, signals, EV_READ | EV_PERSIST, on_signals, &supervisor));
 	int result = event_add(event, NULL);
 	for (size_t i = 0; result == 0 && i < count; i++)
-		add_child(&supervisor, &children[i], log, &alive[i]);
+		add_child(&supervisor, &children[i], log, &alive_at[i]);
 	if (result < 0 || event_base_dispatch(loop) < 0)
 		result = fail_errno(err, "the event loop failed");
 
@@ -204,6 +203,6 @@ int supervise(Loop *loop, const ChildSpec *children, size_t count, const Log *lo
 		timer_free(supervisor.children[i].timer);
 	}
 	event_free(event);
-	munmap(alive, shared_size);
+	munmap((void *)alive_at, shared_size);
 	return result;
 }

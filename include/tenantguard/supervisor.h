@@ -20,7 +20,8 @@ typedef struct {
 	void *arg;
 	int keep_fd;       /* 0 for none */
 	size_t memory;     /* what it may allocate; 0 for child_memory_allowance(), SIZE_MAX for no limit */
-	Millis hang_after; /* 45 seconds by default; the child shows life three times in that span */
+	Millis hang_after; /* since its last sign of life, which is due every third of this; 45 s by default
+	                    */
 } ChildSpec;
 
 /* Whether standard error takes a line without blocking. PID 1 drops the line otherwise: the pod waits on its
