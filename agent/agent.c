@@ -71,8 +71,13 @@ static void judge_material(Agent *agent, time_t now)
 	staleness_observe(&agent->history, &agent->mounts, agent->rules.profile);
 	if (!guard->serves.count)
 		return;
-	for (size_t i = 0; i < agent->mounts.count; i++)
-		bundle_leaves(mount_in_effect(&agent->mounts.items[i]), &leaves);
+	for (size_t i = 0; i < agent->mounts.count; i++) {
+		const Reading *reading = mount_in_effect(&agent->mounts.items[i]);
+
+		bundle_leaves(&reading->bundle, &leaves);
+		/* The served certificate may be the one that could not be read. */
+		leaves.incomplete |= reading->failed;
+	}
 	served_watch_set_mounted(agent->served, &leaves, !findings_count(&agent->material, SEVERITY_ERROR));
 }
 
@@ -91,14 +96,14 @@ static void judge_pod(Agent *agent, time_t now, Findings *findings)
 	if (!pod->wiring_dir && !pod->service_account_dir)
 		return;
 	if (!watch->facts) {
-		facts_add_unchecked(findings, agent->mounts.count ? "images and stale secrets" : "images",
-		                    &watch->error);
+		findings_add_unchecked(findings, agent->mounts.count ? "images and stale secrets" : "images",
+		                       "%s", watch->error.text);
 		return;
 	}
 	pod_check_facts(watch->facts, &agent->settings->guard.images, false, findings);
 	bool pending = staleness_check(&input, findings);
 	if (pending && watch->failing)
-		facts_add_unchecked(findings, "stale secrets", &watch->error);
+		findings_add_unchecked(findings, "stale secrets", "%s", watch->error.text);
 	if (pending)
 		facts_watch_refresh_by(watch, 0);
 	else if (findings_find(findings, CODE_SECRET_STALE) ||
@@ -230,6 +235,7 @@ static void rescan(void *arg)
 	listen_for_metrics(agent);
 	mount_watch_rescan(agent->mount_watch);
 	findings_clear(&agent->volumes);
+	agent->rules.app_starting = monotonic_now() - agent->started < agent->settings->guard.grace;
 	guard_check_writable(&agent->settings->guard, &agent->rules, &agent->volume_prober, &agent->volumes);
 	/* Nothing watches a staged copy. */
 	agent->material_outdated |= agent->settings->pod.stages.count > 0;

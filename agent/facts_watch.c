@@ -55,7 +55,7 @@ void facts_watch_start(FactsWatch *watch, HttpClient *http, const PodSettings *s
 	                      .arg = arg,
 	                      .timer = timer_new(http_client_loop(http), start_fetch, watch),
 	                      .backoff = {.first = SECONDS(1), .longest = LONGEST_RETRY}};
-	error_set(&watch->error, ETIMEDOUT, "no answer yet");
+	error_set(&watch->error, ETIMEDOUT, "no answer yet to the request for the pod's description");
 	timer_start(watch->timer, 0);
 }
 

@@ -89,9 +89,9 @@ static bool must_settle(const MountWatch *watch, const Mount *mount, const Readi
 static Reading read_and_watch(MountWatch *watch, size_t index)
 {
 	const Mount *mount = &watch->spec.mounts->items[index];
-	/* The kubelet's volumes are in memory and cannot hang, so they need no process of their own to read
-	 * them. */
-	bool in_memory = mount->reading.bundle.atomic && !mount->reading.bundle.folders.count;
+	const Bundle *last = &mount->reading.bundle;
+	/* A Secret volume is in memory and cannot hang, so it needs no process of its own to read it. */
+	bool in_memory = last->atomic && !last->folders.count && text_equal(last->filesystem, "tmpfs");
 	Reading reading = reading_take(in_memory ? NULL : &watch->prober, mount->path);
 	bool hangs = reading.failed && (reading.error.code == ETIMEDOUT || reading.error.code == EHOSTDOWN);
 

@@ -43,7 +43,12 @@ int reload_check_signal(const char *option, Error *err)
 	const char *process;
 	int number;
 
-	return parse_signal_option(option, &number, &process, err);
+	if (parse_signal_option(option, &number, &process, err) < 0)
+		return -1;
+	/* It has a handler, so the guard in reload_by_signal() would let the signal through. */
+	if (text_equal(process, "java"))
+		return fail(err, EINVAL, "these signals stop a Java program; use --reload-url");
+	return 0;
 }
 
 static bool is_loopback(const char *host)

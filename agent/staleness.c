@@ -1,10 +1,8 @@
 #include "staleness.h"
 
-#include "tenantguard/loop.h"
 #include "tenantguard/text.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #define AGENT_CONTAINER "tenantguard"
 
@@ -31,33 +29,6 @@ static void view_clear(View *view)
 }
 DEFINE_SCOPED(View, view_clear)
 
-static void keep_latest_change(const char *path, Millis *latest)
-{
-	struct stat status;
-
-	if (stat(path, &status) == 0 &&
-	    SECONDS(status.st_ctim.tv_sec) + status.st_ctim.tv_nsec / 1000000 > *latest)
-		*latest = SECONDS(status.st_ctim.tv_sec) + status.st_ctim.tv_nsec / 1000000;
-}
-
-/* The files themselves say when they were written, even if the agent was not running then. */
-static Millis last_change(const Bundle *bundle)
-{
-	Millis latest = 0;
-	struct timespec date;
-
-	if (!bundle->atomic || !bundle->count)
-		keep_latest_change(bundle->origin, &latest);
-	for (size_t i = 0; i < bundle->count; i++) {
-		AUTO(char) path = bundle_subject(bundle, bundle->files[i].name);
-
-		keep_latest_change(path, &latest);
-	}
-	clock_gettime(CLOCK_REALTIME, &date);
-	Millis age = latest ? SECONDS(date.tv_sec) + date.tv_nsec / 1000000 - latest : 0;
-	return monotonic_now() - (age > 0 ? age : 0);
-}
-
 static char *authorities_scope(const Mount *mount)
 {
 	return xasprintf("CAs:%s", mount->path);
@@ -65,14 +36,15 @@ static char *authorities_scope(const Mount *mount)
 
 static void observe_authorities(const ValueHistory *history, const Mount *mount)
 {
+	const Reading *reading = mount_in_effect(mount);
 	AUTO(char) scope = authorities_scope(mount);
 	SCOPED(StringList) identifiers = {0};
 	SCOPED(Bundle) present = {0};
 
-	bundle_authorities(mount_in_effect(mount), &identifiers);
+	bundle_authorities(&reading->bundle, &identifiers);
 	for (size_t i = 0; i < identifiers.count; i++)
 		bundle_add(&present, identifiers.items[i], "", 0);
-	history_observe(history, scope, &present, last_change(mount_in_effect(mount)));
+	history_observe(history, scope, &present, reading->written);
 }
 
 void staleness_observe(const ValueHistory *history, const Mounts *mounts, const Profile *profile)
@@ -81,9 +53,8 @@ void staleness_observe(const ValueHistory *history, const Mounts *mounts, const 
 		const Mount *mount = &mounts->items[i];
 
 		if (!mount->reading.failed)
-			history_observe(history, mount->path, &mount->reading.bundle,
-			                last_change(&mount->reading.bundle));
-		if (profile->reads_cas_once && mount_in_effect(mount)->origin)
+			history_observe(history, mount->path, &mount->reading.bundle, mount->reading.written);
+		if (profile->reads_cas_once && !mount_in_effect(mount)->failed)
 			observe_authorities(history, mount);
 	}
 }
@@ -338,7 +309,7 @@ static bool check_authorities(const StalenessInput *input, const cJSON *containe
 	SCOPED(StringList) identifiers = {0};
 	ValueVerdict worst = VALUE_FRESH;
 
-	bundle_authorities(mount_in_effect(mount), &identifiers);
+	bundle_authorities(&mount_in_effect(mount)->bundle, &identifiers);
 	for (size_t i = 0; i < identifiers.count; i++) {
 		ValueVerdict verdict = history_judge(input->history, scope, identifiers.items[i], &run);
 

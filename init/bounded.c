@@ -112,8 +112,7 @@ static bool wait_once(Running *all, size_t count, Findings *findings)
 void run_bounded(const BoundedJob *jobs, size_t count, Findings *findings)
 {
 	Running all[BOUNDED_MAX_JOBS];
-	/* Half of the container's memory is left over, so one runaway stops short of the limit whatever the
-	 * others use. */
+	/* A runaway gets half of the container's memory, and the others share the rest. */
 	size_t memory = count ? child_memory_allowance() : 0;
 
 	for (size_t i = 0; i < count; i++) {

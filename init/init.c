@@ -89,7 +89,7 @@ static void on_facts(void *arg, cJSON *facts, const Error *error)
 		return;
 	}
 	if (error)
-		facts_add_unchecked(errand->findings, "images", error);
+		findings_add_unchecked(errand->findings, "images", "%s", error->text);
 	else
 		pod_check_facts(facts, &errand->init->settings->guard.images, true, errand->findings);
 	cJSON_Delete(facts);
@@ -177,10 +177,12 @@ void init_run(const InitSettings *settings, const ExtraChecks *extra, const Log 
 	Millis network_deadline = monotonic_now() + NETWORK_TIMEOUT;
 	Error err;
 
-	if (guard_rules(&settings->guard, time(NULL), &init.rules, &err) < 0)
+	if (guard_rules(&settings->guard, time(NULL), &init.rules, &err) < 0) {
 		findings_add_unchecked(findings, "everything", "%s", err.text);
-	else
+	} else {
+		init.rules.app_starting = true;
 		run_checks(&init, extra, findings);
+	}
 	findings_ignore(findings, &settings->guard.ignored);
 	findings_sort(findings);
 	if (settings->termination_log &&

@@ -6,6 +6,7 @@
 /* A folder's files, or why there are none. */
 typedef struct {
 	Bundle bundle;
+	Millis written; /* when the files last changed, on the monotonic clock */
 	bool failed;
 	Error error;
 } Reading;
@@ -19,7 +20,7 @@ typedef struct {
 	char *path;
 	Reading reading; /* the caller fills it */
 	char *stage_to;  /* or NULL */
-	Bundle staged;   /* what `stage_to` held after the last mounts_check() */
+	Reading staged;  /* what `stage_to` held after the last mounts_check() */
 } Mount;
 
 typedef struct {
@@ -35,4 +36,4 @@ DEFINE_SCOPED(Mounts, mounts_clear)
 /* Checks the readings together, and stages those that have no error but the `ignored` ones. */
 void mounts_check(Mounts *mounts, const SecretRules *rules, const StringList *ignored, Findings *findings);
 /* The files that the application reads. */
-const Bundle *mount_in_effect(const Mount *mount);
+const Reading *mount_in_effect(const Mount *mount);

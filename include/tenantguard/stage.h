@@ -13,3 +13,6 @@ int stage_check_option(const char *option, Error *err);
  * errno.
  */
 int stage_publish(const char *folder, const Bundle *bundle, mode_t mode, Error *err);
+
+/* The bytes that one copy takes in a memory volume. */
+size_t stage_footprint(const Bundle *bundle);

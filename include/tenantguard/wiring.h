@@ -31,8 +31,6 @@ FactsFetch *facts_fetch(HttpClient *http, const PodSettings *settings, Millis ti
                         void *arg);
 /* No callback follows. Accepts NULL. */
 void facts_cancel(FactsFetch *fetch);
-/* Lists what cannot be checked without the facts. */
-void facts_add_unchecked(Findings *findings, const char *what, const Error *why);
 
 /* The pod that a service account token is bound to, or NULL. The signature is not checked. */
 char *token_pod_name(const char *token);

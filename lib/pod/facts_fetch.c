@@ -12,6 +12,7 @@
 #define TOKEN_MAX ((size_t)16 << 10)
 /* The controller has this share of the time to itself. */
 #define HEAD_START_DIVISOR 3
+#define UNAVAILABLE "the pod's description is not available "
 
 struct FactsFetch {
 	HttpClient *http;
@@ -148,20 +149,30 @@ static void on_self(void *arg, HttpResponse *response)
 	end_if_settled(fetch);
 }
 
+static Error why_not(const FactsFetch *fetch)
+{
+	const Error *controller = &fetch->controller_error;
+	Error error;
+
+	if (!fetch->settings->service_account_dir)
+		error_set(&error, controller->code, UNAVAILABLE "(controller: %.200s)", controller->text);
+	else if (!wiring_present(fetch->settings->wiring_dir) && !getenv("KUBERNETES_SERVICE_HOST"))
+		error_set(&error, ENOENT, "not running in a cluster");
+	else
+		error_set(&error, controller->code == ENOENT ? fetch->api_error.code : controller->code,
+		          UNAVAILABLE "(controller: %.200s; API server: %.200s)", controller->text,
+		          fetch->api_error.text);
+	return error;
+}
+
 static void deliver(void *arg)
 {
 	FactsFetch *fetch = arg;
 	FactsDone *done = fetch->done;
 	void *done_arg = fetch->arg;
 	cJSON *facts = STEAL(fetch->facts);
-	Error error;
+	Error error = why_not(fetch);
 
-	error_set(&error, fetch->controller_error.code, "controller: %.200s", fetch->controller_error.text);
-	if (fetch->settings->service_account_dir)
-		error_set(&error, fetch->controller_error.code, "controller: %.200s; API server: %s",
-		          fetch->controller_error.text, fetch->api_error.text);
-	if (fetch->settings->service_account_dir && error.code == ENOENT)
-		error.code = fetch->api_error.code;
 	facts_cancel(fetch);
 	done(done_arg, facts, facts ? NULL : &error);
 }
@@ -199,9 +210,4 @@ void facts_cancel(FactsFetch *fetch)
 	cJSON_Delete(fetch->pod);
 	cJSON_Delete(fetch->facts);
 	free(fetch);
-}
-
-void facts_add_unchecked(Findings *findings, const char *what, const Error *why)
-{
-	findings_add_unchecked(findings, what, "the pod's description is not available (%s)", why->text);
 }

@@ -41,6 +41,7 @@ void guard_check_writable(const GuardSettings *settings, const SecretRules *rule
 		const char *path = settings->writable.items[i];
 		PathProbe probe = path_probe(prober, path, rules->profile->data_marker);
 
+		probe.app_starting = rules->app_starting;
 		check_writable(path, &probe, rules->profile, &rules->app_user, findings);
 	}
 }

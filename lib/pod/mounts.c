@@ -1,19 +1,55 @@
 #include "tenantguard/mounts.h"
 
+#include "tenantguard/child.h"
+#include "tenantguard/loop.h"
 #include "tenantguard/stage.h"
 #include "tenantguard/text.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define STAGE_RETRY_SECONDS 5
+
+static Millis in_millis(struct timespec time)
+{
+	return SECONDS(time.tv_sec) + time.tv_nsec / 1000000;
+}
+
+static void keep_latest_change(const char *path, Millis *latest)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && in_millis(status.st_ctim) > *latest)
+		*latest = in_millis(status.st_ctim);
+}
+
+/* Asked only of a folder that has just answered: later it may hang, or the date may have been set. */
+static Millis last_change(const Bundle *bundle)
+{
+	Millis latest = 0;
+	struct timespec date;
+
+	if (!bundle->atomic || !bundle->count)
+		keep_latest_change(bundle->origin, &latest);
+	for (size_t i = 0; i < bundle->count; i++) {
+		AUTO(char) path = bundle_subject(bundle, bundle->files[i].name);
+
+		keep_latest_change(path, &latest);
+	}
+	clock_gettime(CLOCK_REALTIME, &date);
+	Millis age = latest ? in_millis(date) - latest : 0;
+	return monotonic_now() - (age > 0 ? age : 0);
+}
 
 Reading reading_take(Prober *prober, const char *path)
 {
 	Reading reading = {0};
 
 	reading.failed = bundle_read_folder(prober, path, &reading.bundle, &reading.error) < 0;
+	if (!reading.failed)
+		reading.written = last_change(&reading.bundle);
 	return reading;
 }
 
@@ -86,28 +122,32 @@ void mounts_clear(Mounts *mounts)
 		free(mounts->items[i].path);
 		free(mounts->items[i].stage_to);
 		reading_clear(&mounts->items[i].reading);
-		bundle_clear(&mounts->items[i].staged);
+		reading_clear(&mounts->items[i].staged);
 	}
 	free(mounts->items);
 	*mounts = (Mounts){0};
 }
 
-const Bundle *mount_in_effect(const Mount *mount)
+const Reading *mount_in_effect(const Mount *mount)
 {
-	return mount->stage_to ? &mount->staged : &mount->reading.bundle;
+	return mount->stage_to ? &mount->staged : &mount->reading;
 }
 
-/* The application never opens a staged folder's source, so its owners and modes are nobody's fault. */
+/*
+ * The application never opens a staged folder's source, so its owners and modes are nobody's fault. Only
+ * `files` is the caller's to free; the rest is borrowed.
+ */
 static Bundle content_of(const Bundle *source)
 {
-	Bundle copy = {.origin = xstrdup(source->origin), .reader = source->reader};
+	Bundle view = {.origin = source->origin, .reader = source->reader};
 
 	for (size_t i = 0; i < source->count; i++) {
 		const BundleFile *file = &source->files[i];
 
-		bundle_add(&copy, file->name, file->content.data, file->content.size)->error = file->error;
+		*ARRAY_PUSH(view.files, view.count) =
+			(BundleFile){.name = file->name, .content = file->content, .error = file->error};
 	}
-	return copy;
+	return view;
 }
 
 static void check_readings(const Mounts *mounts, const SecretRules *rules, Findings *findings)
@@ -129,20 +169,20 @@ static void check_readings(const Mounts *mounts, const SecretRules *rules, Findi
 		check_bundles(bundles, count, rules, findings);
 	for (size_t i = 0, taken = 0; i < mounts->count; i++) {
 		if (!mounts->items[i].reading.failed && mounts->items[i].stage_to)
-			bundle_clear(&bundles[taken]);
+			free(bundles[taken].files);
 		taken += !mounts->items[i].reading.failed;
 	}
 }
 
 static const char *what_stays(const Mount *mount)
 {
-	return mount->staged.count ? "keeps the last good files" : "stays empty";
+	return mount->staged.bundle.count ? "keeps the last good files" : "stays empty";
 }
 
 /* These may come from a mistake in our own options, and files with them still serve better than none. */
 static bool is_better_than_nothing(const Mount *mount, const Finding *finding)
 {
-	return !mount->staged.count &&
+	return !mount->staged.bundle.count &&
 	       (finding->code == CODE_HOSTNAME_NOT_COVERED || finding->code == CODE_USAGE_MISSING);
 }
 
@@ -182,9 +222,9 @@ static bool held_by_loss(const Mount *mount, Findings *findings)
 	const Bundle *source = &mount->reading.bundle;
 	const char *loss = NULL;
 
-	if (!source->count && mount->staged.count)
+	if (!source->count && mount->staged.bundle.count)
 		loss = "the folder is empty";
-	else if (!count_leaves(source) && count_leaves(&mount->staged))
+	else if (!count_leaves(source) && count_leaves(&mount->staged.bundle))
 		loss = "the folder no longer has a certificate with its key";
 	for (size_t i = 0; i < source->count; i++)
 		if (source->files[i].error)
@@ -199,12 +239,46 @@ static bool held_by_loss(const Mount *mount, Findings *findings)
 	return loss;
 }
 
+/* Adds the finding, whose fix is the caller's to set. */
+static Finding *cannot_stage(const Mount *mount, Code code, const char *why, Findings *findings)
+{
+	return findings_add(findings, code, mount->staged.bundle.count ? SEVERITY_WARNING : SEVERITY_ERROR,
+	                    mount->stage_to, "%s cannot be staged here (%s), so the folder %s", mount->path,
+	                    why, what_stays(mount));
+}
+
+/* The pages of a memory volume count against their writer's limit, at which the kubelet kills the container.
+ */
+static bool held_by_memory(const Mount *mount, size_t used, Findings *findings)
+{
+	/* The allowance is for the heap; the copies get most of the other half. */
+	if (used + 2 * stage_footprint(&mount->reading.bundle) <= child_memory_allowance() / 4 * 3)
+		return false;
+	finding_set_fix(cannot_stage(mount, CODE_VOLUME_FULL, "two copies take too much memory", findings),
+	                "Raise the memory limit of the guard's containers, or stage fewer files.");
+	return true;
+}
+
+/* Whether an earlier --stage has the same destination. The two would replace each other's files. */
+static bool destination_is_taken(const Mounts *mounts, const Mount *mount, Findings *findings)
+{
+	for (const Mount *earlier = mounts->items; earlier < mount; earlier++) {
+		if (!text_equal(earlier->stage_to, mount->stage_to))
+			continue;
+		if (!text_equal(earlier->path, mount->path))
+			finding_set_fix(findings_add(findings, CODE_PATH_NOT_WRITABLE, SEVERITY_ERROR,
+			                             mount->stage_to, "%s cannot be staged here, since %s is",
+			                             mount->path, earlier->path),
+			                "Give each --stage a destination of its own.");
+		return true;
+	}
+	return false;
+}
+
 static void read_staged(Mount *mount)
 {
-	SCOPED(Reading) reading = reading_take(NULL, mount->stage_to);
-
-	bundle_clear(&mount->staged);
-	mount->staged = STEAL(reading.bundle);
+	reading_clear(&mount->staged);
+	mount->staged = reading_take(NULL, mount->stage_to);
 }
 
 static bool publish(Mount *mount, const SecretRules *rules, Findings *findings)
@@ -218,13 +292,9 @@ static bool publish(Mount *mount, const SecretRules *rules, Findings *findings)
 		read_staged(mount);
 		return true;
 	}
-	bool full = err.code == ENOSPC || err.code == EDQUOT;
-	Finding *finding = findings_add(findings, full ? CODE_VOLUME_FULL : CODE_PATH_NOT_WRITABLE,
-	                                mount->staged.count ? SEVERITY_WARNING : SEVERITY_ERROR,
-	                                mount->stage_to, "%s cannot be staged here (%s), so the folder %s",
-	                                mount->path, err.text, what_stays(mount));
+	Code code = err.code == ENOSPC || err.code == EDQUOT ? CODE_VOLUME_FULL : CODE_PATH_NOT_WRITABLE;
 	finding_set_fix(
-		finding,
+		cannot_stage(mount, code, err.text, findings),
 		"Mount a writable memory emptyDir there, with room for two copies and nothing else in it.");
 	findings_recheck_at(findings, rules->now + STAGE_RETRY_SECONDS);
 	return false;
@@ -237,7 +307,7 @@ static void check_copy(const Mount *mount, const SecretRules *rules, bool curren
 	SecretRules copy_rules = *rules;
 
 	copy_rules.hostnames = NULL;
-	check_bundle(&mount->staged, &copy_rules, &own);
+	check_bundle(&mount->staged.bundle, &copy_rules, &own);
 	if (!current) {
 		findings_merge(findings, &own, NULL, NULL);
 		return;
@@ -249,17 +319,21 @@ static void check_copy(const Mount *mount, const SecretRules *rules, bool curren
 
 void mounts_check(Mounts *mounts, const SecretRules *rules, const StringList *ignored, Findings *findings)
 {
+	size_t used = 0;
+
 	check_readings(mounts, rules, findings);
 	findings_ignore(findings, ignored);
 	for (size_t i = 0; i < mounts->count; i++) {
 		Mount *mount = &mounts->items[i];
 
-		if (!mount->stage_to)
+		if (!mount->stage_to || destination_is_taken(mounts, mount, findings))
 			continue;
 		read_staged(mount);
 		bool current = !held_by_errors(mount, findings) && !mount->reading.failed &&
-		               !held_by_loss(mount, findings) && publish(mount, rules, findings);
-		if (mount->staged.count)
+		               !held_by_loss(mount, findings) && !held_by_memory(mount, used, findings) &&
+		               publish(mount, rules, findings);
+		used += stage_footprint(&mount->staged.bundle);
+		if (mount->staged.bundle.count)
 			check_copy(mount, rules, current, findings);
 	}
 }

@@ -17,6 +17,8 @@
 #define DATA_LINK "..data"
 #define NEXT_LINK "..data_tmp"
 #define GENERATION_PREFIX "..staged_"
+/* About what the kernel keeps for a file and its link. */
+#define INODES_OF_A_FILE 2048
 
 DEFINE_AUTO(DIR, closedir)
 
@@ -189,6 +191,16 @@ static int swap_in(int dir, const Bundle *bundle, mode_t mode, Error *err)
 	if (symlinkat(generation, dir, NEXT_LINK) < 0 || renameat(dir, NEXT_LINK, dir, DATA_LINK) < 0)
 		return fail_errno(err, "cannot switch to the new files");
 	return 0;
+}
+
+size_t stage_footprint(const Bundle *bundle)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	size_t total = 0;
+
+	for (size_t i = 0; i < bundle->count; i++)
+		total += (bundle->files[i].content.size + page - 1) / page * page + INODES_OF_A_FILE;
+	return total;
 }
 
 int stage_publish(const char *folder, const Bundle *bundle, mode_t mode, Error *err)

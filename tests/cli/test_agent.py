@@ -134,6 +134,7 @@ def test_as_pid_1_it_ends_on_sigterm_even_while_the_checker_hangs(secret, tmp_pa
 @pytest.mark.parametrize("flags, cause", [
     (["--reload-signal=HUP:db"], "--serves"),
     (["--reload-signal=KILL:db", "--serves=localhost:1"], "HUP, USR1 or USR2"),
+    (["--reload-signal=HUP:java", "--serves=localhost:1"], "Java"),
     (["--reload-url=http://db.test/reload", "--serves=localhost:1"], "localhost"),
     (["--metrics-listen=9464"], ":PORT"),
 ])

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -11,10 +10,10 @@ import pytest
 
 from support import binary, confine, pki
 from support.example import key_pairs
-from support.guarded import agent_starter, checker, codes_ever, unchecked, wait_for_expiry
+from support.guarded import agent_starter, assert_calm, checker, codes_ever, unchecked
 from support.pod_peers import FakeController
-from support.volume import write_files, write_volume
-from support.wait import holds_for, wait_until
+from support.volume import write_volume
+from support.wait import wait_until
 
 SOUND, BROKEN = key_pairs()
 
@@ -27,56 +26,6 @@ def agent(start, tmp_path):
 @pytest.fixture
 def secret(tmp_path):
     return write_volume(tmp_path / "tls", SOUND)
-
-
-def assert_calm(process):
-    def rests():
-        before = confine.cpu_seconds(pid), confine.wake_ups(pid)
-        holds_for(lambda: process.running, 0.2)
-        return confine.cpu_seconds(pid) == before[0] and confine.wake_ups(pid) - before[1] < 3
-
-    pid = checker(process)
-    wait_until(rests, "the checker to rest", timeout=20)
-    assert "starting it again" not in process.stderr
-
-
-def swap_often(volume, sources, numbers):
-    """The kubelet's steps, as fast as they go: files are hard links, and the visible names exist already."""
-    for number in numbers:
-        new, old = f"{volume}/..{number}", f"{volume}/{os.readlink(f'{volume}/..data')}"
-        os.mkdir(new)
-        for name in SOUND:
-            os.link(f"{sources[number % len(sources)]}/{name}", f"{new}/{name}")
-        os.symlink(f"..{number}", f"{volume}/..data_tmp")
-        os.rename(f"{volume}/..data_tmp", f"{volume}/..data")
-        for name in SOUND:
-            os.unlink(f"{old}/{name}")
-        os.rmdir(old)
-
-
-@pytest.mark.native
-def test_100000_swaps_show_no_false_mismatch_and_leave_nothing_behind(agent):
-    def footprint(days):
-        last = pki.leaf(pki.ca(), not_after=days)
-        write_volume(volume, last.tls_files())
-        wait_for_expiry(process, last.certificate.not_valid_after)
-        assert_calm(process)
-        return confine.status_number(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd"))
-
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
-        sources = [write_files(Path(memory, str(days)), pki.leaf(pki.ca(), not_after=days).tls_files())
-                   for days in range(100, 107)]
-        volume = write_volume(Path(memory, "tls"), SOUND)
-        process = agent("--secret", volume)
-        process.wait_for_codes()
-        pid = checker(process)
-        swap_often(volume, sources, range(10_000))
-        memory_before, descriptors_before = footprint(200)
-        swap_often(volume, sources, range(10_000, 100_000))
-        memory_after, descriptors_after = footprint(300)
-    print(f"{len(process.documents())} verdicts; {memory_before} kB, then {memory_after} kB")
-    assert not codes_ever(process) and len(process.documents()) > 10
-    assert memory_after - memory_before <= 128 and descriptors_after == descriptors_before
 
 
 def test_a_change_lost_in_a_queue_overflow_is_found(agent, secret):
@@ -174,6 +123,27 @@ def test_a_kill_in_mid_write_leaves_a_whole_staged_copy(agent, tmp_path):
         pytest.fail("no kill came in mid-write")
     agent("--stage", f"{source}:{copy}").wait_for_codes()
     assert staged() == version(number) and generations() == 1
+
+
+@pytest.mark.native
+def test_large_secrets_rotate_within_the_default_memory_limit(agent, tmp_path):
+    def rotate():
+        files = {"blob": os.urandom(1 << 20)}
+        for number in range(5):
+            write_volume(tmp_path / f"source{number}", files)
+        return [files["blob"]] * 5
+
+    def staged():
+        return [path.read_bytes() for path in tmp_path.glob("copy*/blob")]
+
+    rotate()
+    process = agent(*(f"--stage={tmp_path}/source{number}:{tmp_path}/copy{number}" for number in range(5)),
+                    preexec_fn=confine.with_memory_limit(32 << 20))
+    process.wait_for_codes()
+    latest = rotate()
+    process.wait_for(lambda: staged() == latest, "the new copies")
+    assert_calm(process)
+    assert not codes_ever(process)
 
 
 def test_a_damaged_state_file_is_replaced(agent, secret, tmp_path):

@@ -169,3 +169,21 @@ def test_a_stale_secret_outlasts_the_agent_and_clears_when_its_container_restart
                           (tmp_path / "state/agent-state.json").read_text()])
     hashes = [hashlib.new(name, marker.encode()).hexdigest()[:16] for name in ("md5", "sha1", "sha256")]
     assert not [text for text in [marker, *hashes] if text in everything]
+
+
+def test_a_ca_added_after_the_start_is_stale_only_where_cas_are_read_once(agent, tmp_path):
+    folder = write_volume(tmp_path / "trust", {"ca.crt": ISSUER.cert_pem})
+    with FakeController() as controller:
+        write_volume(tmp_path / "wiring", controller.wiring())
+        once, generic = (agent("--secret", folder, "--grace=0", "--state-dir", tmp_path / "none",
+                               f"--profile={profile}") for profile in ("minio", "generic"))
+        for process in (once, generic):
+            process.wait_for(lambda: process.documents() and not unchecked(process), "the facts")
+        holds_for(lambda: not codes_ever(once), 2.1, "quiet until the start is beyond doubt")
+        added = pki.ca("another CA", not_after=50)
+        write_volume(folder, {"ca.crt": ISSUER.cert_pem + added.cert_pem})
+        finding, = once.wait_for_codes("TrustBundleStale")["findings"]
+        assert (finding["subject"], finding["severity"]) == (str(folder), "warning")
+        controller.facts["containers"][0]["startedAt"] = now_text()
+        once.wait_for_codes()
+        assert not codes_ever(generic)

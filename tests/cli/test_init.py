@@ -52,6 +52,10 @@ def test_only_an_error_under_enforce_holds_the_pod(init, tmp_path, files, flags,
     assert all(code in message for code in codes) and "unchecked images" in message
 
 
+def test_outside_a_cluster_one_short_line_says_what_is_left_out(init):
+    assert unchecked(init()) == {"images": "not running in a cluster"}
+
+
 def test_missing_paths_are_findings(init, tmp_path):
     result = init("--secret", tmp_path / "no-secret", "--writable", tmp_path / "no-volume")
     assert result.returncode == 0
@@ -181,6 +185,29 @@ def test_staging_overwrites_nothing_that_is_not_its_own(init, tmp_path):
     source, copy = write_volume(tmp_path / "source", SOUND), write_files(tmp_path / "copy", {"ca.crt": "x"})
     assert "PathNotWritable" in init("--stage", f"{source}:{copy}").codes
     assert [path.name for path in copy.iterdir()] == ["ca.crt"] and (copy / "ca.crt").read_text() == "x"
+
+
+def test_two_secrets_are_not_staged_over_each_other(init, tmp_path):
+    first, second = (write_volume(tmp_path / name, {name: "value"}) for name in ("first", "second"))
+    copy = tmp_path / "copy"
+    assert init("--stage", f"{first}:{copy}", "--stage", f"{first}:{copy}").codes == []
+    result = init("--stage", f"{first}:{copy}", "--stage", f"{second}:{copy}/")
+    assert result.codes == ["PathNotWritable"] and str(second) in result.json["findings"][0]["message"]
+    assert os.listdir(copy / "..data") == ["first"]
+
+
+@pytest.mark.native
+def test_staging_stays_within_the_default_memory_limit(init, tmp_path):
+    """A memory volume charges its writer a whole page for each file."""
+    secrets = {"many": {f"key{number}": "value" for number in range(1100)},
+               **{f"large{number}": {"blob": os.urandom(1 << 20)} for number in range(5)}}
+    stages = [f"--stage={write_volume(tmp_path / name, files)}:{tmp_path}/copy-{name}"
+              for name, files in secrets.items()]
+    result = init(*stages, preexec_fn=confine.with_memory_limit(32 << 20))
+    finding, = result.json["findings"]
+    assert (finding["code"], finding["subject"]) == ("VolumeFull", f"{tmp_path}/copy-many")
+    assert "memory limit" in finding["fix"] and not (tmp_path / "copy-many").exists()
+    assert len(list(tmp_path.glob("copy-large*/blob"))) == 5
 
 
 def test_fix_modes_corrects_the_named_paths_and_nothing_below(init, tmp_path):

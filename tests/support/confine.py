@@ -44,6 +44,28 @@ def with_small_disk(folder: Path, size: str) -> Callable[[], None]:
     return confine
 
 
+def with_hung_mount(folder: Path) -> Callable[[], None]:
+    """A FUSE mount that nobody serves, so every call on it waits."""
+    folder.mkdir()
+
+    def confine() -> None:
+        _unshare(NEW_MOUNTS)
+        os.dup2(os.open("/dev/fuse", os.O_RDWR), 0)  # the one descriptor that stays open and unread
+        _call(_libc.mount(b"none", bytes(folder), b"fuse", 0, b"fd=0,rootmode=40000,user_id=0,group_id=0"))
+
+    return confine
+
+
+def with_memory_limit(size: int) -> Callable[[], None]:
+    """The process reads this as its container's limit; nothing enforces it."""
+    def confine() -> None:
+        _unshare(NEW_MOUNTS)
+        _call(_libc.mount(b"tmpfs", b"/sys/fs/cgroup", b"tmpfs", 0, None))
+        Path("/sys/fs/cgroup/memory.max").write_text(str(size))
+
+    return confine
+
+
 def with_silent_dns(scratch: Path) -> Callable[[], None]:
     """A network of loopback alone, whose name server takes queries and never answers."""
     settings = scratch / "resolv.conf"

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any, Callable
 
+from support import confine
 from support.binary import Process
-from support.wait import wait_until
+from support.wait import holds_for, wait_until
 
 
 def agent_starter(start: Callable[..., Process], folder: Path) -> Callable[..., Process]:
@@ -35,3 +36,15 @@ def wait_for_expiry(agent: Process, not_after: Any) -> None:
     """Waits until the latest document is about the certificate that ends then."""
     text = not_after.strftime("%Y-%m-%dT%H:%M:%SZ")
     agent.wait_for(lambda: text in str([last.get("certificates") for last in agent.documents()[-1:]]), text)
+
+
+def assert_calm(process: Process) -> None:
+    """It has not been restarted, and is in no busy loop."""
+    def rests() -> bool:
+        before = confine.cpu_seconds(pid), confine.wake_ups(pid)
+        holds_for(lambda: process.running, 0.2)
+        return confine.cpu_seconds(pid) == before[0] and confine.wake_ups(pid) - before[1] < 3
+
+    pid = checker(process)
+    wait_until(rests, "the checker to rest", timeout=20)
+    assert "starting it again" not in process.stderr

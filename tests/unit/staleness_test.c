@@ -104,6 +104,7 @@ static void pod_close(Pod *pod)
 static void mount_file(Pod *pod, const char *name, const char *value)
 {
 	bundle_add(&pod->mount.reading.bundle, name, value, strlen(value));
+	pod->mount.reading.written = monotonic_now();
 	staleness_observe(&pod->history, &(Mounts){&pod->mount, 1}, pod->profile);
 }
 
