@@ -20,7 +20,7 @@ typedef enum {
 	REFUSES_MISLABELLED_KEY = 1 << 8,
 	REFUSES_UNCOMMON_KEY_TYPE = 1 << 9, /* all but RSA, the NIST curves and Ed25519 */
 	REFUSES_BLANK_LINE_IN_BLOCK = 1 << 10,
-	REFUSES_COMMON_NAME = 1 << 11, /* as a host name, in a certificate with no alternative names */
+	REFUSES_COMMON_NAME = 1 << 11, /* as a host name, in a certificate with no DNS names */
 } Refusal;
 
 /* Two credentials that only work together. Names are compared in lower case, without punctuation. */
@@ -45,8 +45,9 @@ typedef struct {
 	mode_t key_forbidden;      /* mode bits that it refuses on a private key */
 	mode_t root_key_forbidden; /* the same, for a key that root owns */
 	bool key_owner_checked;    /* the key must belong to its user or to root */
-	bool shared_key; /* the modes are enforced on a replica set's key file, and only advised on TLS keys
-	                  */
+	/* The least size of a replica set's key file. When set, the modes are that file's, not a TLS key's.
+	 */
+	size_t min_shared_key;
 
 	const char *data_marker; /* a file that marks its data folder */
 	mode_t data_forbidden;   /* mode bits that it refuses on that folder, which it must also own */

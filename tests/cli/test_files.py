@@ -167,7 +167,7 @@ def test_mongodb_and_a_root_owned_key(folder):
     (folder / "keyfile").chmod(0o400)
     assert_quiet(check("--profile", "mongodb", write_files(folder, GOOD)))
     (folder / "tls.key").chmod(0o640)
-    only(check("--profile", "mongodb", folder), "ModeTooOpen", "not on a TLS key", severity="info")
+    assert_quiet(check("--profile", "mongodb", folder))
     assert_quiet(check("--profile", "postgres", folder))
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import subprocess
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -10,7 +11,8 @@ from cryptography.hazmat.primitives import serialization
 
 from support import binary, pki
 from support.manual import Page
-from support.secret_cases import CASES, GOOD, LEAF, MIDDLE, OTHER, ROOT, good, keystore, openssl, renewed
+from support.secret_cases import (BOM, CASES, EC_PARAMETERS, GOOD, LEAF, MIDDLE, OTHER, ROOT, der, good,
+                                  keystore, openssl, renewed, request, with_blank_line)
 from support.volume import as_bytes, write_files, write_volume
 
 
@@ -50,7 +52,9 @@ def test_case(case, tmp_path):
     assert result.returncode == any(finding.startswith("error") for finding in case.findings)
     if not any("/" in name for name in files):
         from_manifest = check(*case.args, "-", input=manifest(files))
-        assert from_manifest.stdout == result.stdout.replace(str(folder), "secret/ns/s")
+        # A suggested command reads the mounted file by its path, and a Secret's by its key.
+        expected = result.stdout.replace(f"<{folder}/", "<").replace(str(folder), "secret/ns/s")
+        assert from_manifest.stdout == expected
 
 
 def test_a_mismatch_gives_both_public_key_fingerprints(tmp_path):
@@ -59,6 +63,44 @@ def test_a_mismatch_gives_both_public_key_fingerprints(tmp_path):
         public = identity.key.public_key().public_bytes(serialization.Encoding.DER,
                                                         serialization.PublicFormat.SubjectPublicKeyInfo)
         assert hashlib.sha256(public).hexdigest() in message
+
+
+def test_a_ca_in_place_of_the_leaf_is_not_cured_with_the_key_of_the_ca(tmp_path):
+    [finding] = check(write_files(tmp_path, good(crt=ROOT.cert_pem))).json["findings"]
+    assert finding["code"] == "KeyMismatch" and "tls.crt holds only a CA" in finding["fix"]
+
+
+@pytest.mark.parametrize("profile, name, content", [
+    ("go", "tls.crt", lambda: BOM + LEAF.chain_pem),
+    ("go", "tls.crt", lambda: LEAF.chain_pem.replace(b" CERTIFICATE", b" TRUSTED CERTIFICATE")),
+    ("mongodb", "tls.crt", lambda: with_blank_line(LEAF.chain_pem)),
+    ("generic", "tls.crt", lambda: der(pki.leaf(ROOT, key=LEAF.key))),
+    ("generic", "tls.key", lambda: openssl("pkey", "-in", "key", "-outform", "DER", key=LEAF.key_pem)),
+    ("minio", "tls.crt", lambda: LEAF.chain_pem + b"# end\n"),
+    ("minio", "tls.key", lambda: EC_PARAMETERS + LEAF.encode_key(traditional=True)),
+    ("opensearch", "tls.key", lambda: LEAF.encode_key(traditional=True)),
+])
+@pytest.mark.parametrize("mounted", [True, False])
+def test_a_suggested_command_cures_the_file(tmp_path, profile, name, content, mounted):
+    files = {**GOOD, name: content()}
+    folder = write_files(tmp_path / "it's here", files)
+    [finding] = check("--profile", profile, folder if mounted else "-", input=manifest(files)).json["findings"]
+    place = tmp_path if mounted else folder
+    done = subprocess.run(finding["fix"].partition("the result: ")[2], shell=True, cwd=place, check=True,
+                          capture_output=True)
+    (place / "fixed.pem").replace(folder / name)
+    assert done.stdout == b"" and check("--profile", profile, folder).codes == []
+
+
+@pytest.mark.parametrize("content, codes", [("abcde\n", ["CredentialTooShort"]),
+                                            ("${KEY}", ["CredentialPlaceholder"]), ("abcdef\n", [])])
+def test_the_key_file_of_a_mongodb_replica_set(content, codes):
+    assert check("--profile", "mongodb", "-", input=manifest({"keyfile": content})).codes == codes
+
+
+def test_a_request_by_itself_has_not_passed_a_check():
+    assert [item["reason"] for item in check("-", input=request()).json["unchecked"]] == [
+        "it holds no certificate or key"]
 
 
 def test_the_expiry_is_the_earliest_on_the_best_path(tmp_path):

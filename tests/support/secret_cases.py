@@ -146,6 +146,8 @@ for crt, key in [("tls.crt", "tls.key"), ("public.crt", "private.key"), ("server
          f"error KeyMismatch {key}: {MISMATCH}")
 case("combined, key first", lambda: {"mongo.pem": LEAF.key_pem + LEAF.chain_pem})
 case("combined, key last", lambda: {"bundle": LEAF.chain_pem + LEAF.key_pem})
+case("the CA's key in place of the leaf's", lambda: good(key=ROOT.key_pem),
+     "error KeyMismatch tls.key: it belongs to ca.crt")
 case("combined mismatch", lambda: {"mongo.pem": OTHER.key_pem + LEAF.chain_pem},
      f"error KeyMismatch mongo.pem: {MISMATCH}")
 case("paired by content", lambda: {"one": LEAF.chain_pem, "two": LEAF.key_pem, "x": OTHER.chain_pem,
@@ -335,6 +337,12 @@ for profile, verdict in [("generic", ["warning"]), ("go", ["error"]), ("kafka", 
     case(f"only a common name, {profile}", self_signed,
          *[f"{severity} HostnameNotCovered tls.crt: no subject alternative names" for severity in verdict],
          args=f"--profile {profile} --hostname db.example.test")
+case("a common name beside an address", lambda: self_signed("-addext", "subjectAltName=IP:127.0.0.1"),
+     args="--profile kafka --hostname db.example.test")
+case("a common name beside a DNS name", lambda: self_signed("-addext", "subjectAltName=DNS:other"),
+     "error HostnameNotCovered tls.crt: it covers other", args="--profile kafka --hostname db.example.test")
+case("names given with a port", lambda: self_signed("-addext", "subjectAltName=DNS:db,IP:::1"),
+     args="--hostname db:5432 --hostname [::1]:5432 --hostname ::1")
 case("a pair for each name", lambda: {**GOOD, **pair(OTHER, "b.crt", "b.key")},
      args="--hostname db.example.test --hostname other.example.test")
 case("a client pair beside the server's",
@@ -470,6 +478,11 @@ case("Ed448", lambda: issued(key=ed448.Ed448PrivateKey.generate()))
 case("OpenSearch and PKCS#8", lambda: GOOD, args="--profile opensearch")
 case("OpenSearch and SEC1", lambda: good(key=LEAF.encode_key(traditional=True)),
      "error KeyFormatRejected tls.key: only PKCS#8", args="--profile opensearch")
+case("MongoDB and RSA 1024", lambda: rsa_leaf(1024).tls_files(), "error KeyFormatRejected tls.key: 1024 bits",
+     args="--profile mongodb")
+case("Bitnami's MongoDB, which writes its own key file",
+     lambda: {"mongodb-replica-set-key": "abcde", **pair(ROOT, "mongodb-ca-cert", "mongodb-ca-key")},
+     args="--profile mongodb")
 case("MinIO and half a pair", lambda: {"private.key": LEAF.key_pem},
      "error CredentialMissing private.key: public.crt",
      unchecked=["private.key: no certificate"], args="--profile minio")

@@ -111,8 +111,9 @@ void check_credential(const Credential *credential, Findings *findings)
 		             credential->optional ? SEVERITY_WARNING : SEVERITY_ERROR, subject,
 		             "%s is empty%s", label, credential->value.size ? " but for white space" : "");
 	else if (placeholder)
-		findings_add(findings, CODE_CREDENTIAL_PLACEHOLDER, SEVERITY_ERROR, subject, "%s is %s",
-		             label, placeholder);
+		finding_set_fix(findings_add(findings, CODE_CREDENTIAL_PLACEHOLDER, SEVERITY_ERROR, subject,
+		                             "%s is %s", label, placeholder),
+		                "Run the step that substitutes or decrypts it, and store the real value.");
 	else if (value.size < credential->min_size)
 		finding_set_fix(findings_add(findings, CODE_CREDENTIAL_TOO_SHORT, SEVERITY_ERROR, subject,
 		                             "%s is shorter than the %zu bytes that %s needs", label,

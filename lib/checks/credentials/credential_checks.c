@@ -115,8 +115,9 @@ static void check_file(const Inventory *inventory, const BundleFile *file, const
 	const Bundle *bundle = inventory->bundle;
 	Span content = span_of(&file->content);
 	bool env = holds_variables(inventory, file);
+	bool shared = is_shared_key(file, profile);
 
-	if ((!env && !name_credential(file->name)) ||
+	if ((!env && !shared && !name_credential(file->name)) ||
 	    (bundle->origin && !env && name_is_leftover(file->name)))
 		return;
 	AUTO(char) subject = bundle_subject(bundle, file->name);
@@ -125,6 +126,10 @@ static void check_file(const Inventory *inventory, const BundleFile *file, const
 	if (env)
 		check_env_file(subject, content.at, content.size, env_profile(bundle, file, profile),
 		               findings);
+	else if (shared && !file->error) /* Its reader drops white space. */
+		check_credential(&(Credential){subject, "the key", span_trim(content),
+		                               profile->min_shared_key, .program = profile->program},
+		                 findings);
 	else if (span_starts(content, "\xff\xfe") && content.size > 3 && !content.at[3] &&
 	         !content.at[content.size - 1])
 		finding_set_fix(

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define KUBELET_DEFAULT_MODE 0644
 #define STAGE_FIX "Give the application a copy of its own with --stage SRC:DST"
 
 typedef struct {
@@ -18,14 +17,14 @@ typedef struct {
 	Findings *findings;
 } Files;
 
-static bool is_shared_key(const BundleFile *file, const Profile *profile)
+/* Not Bitnami's mongodb-replica-set-key: its entry point writes a key file of its own from that. */
+bool is_shared_key(const BundleFile *file, const Profile *profile)
 {
-	AUTO(char) joined = profile->shared_key ? name_without(file->name, "txt") : NULL;
+	AUTO(char) joined = profile->min_shared_key ? name_without(file->name, "txt") : NULL;
 
 	return joined && !span_has(span_of(&file->content), PEM_BEGIN) &&
-	       (text_ends_with(joined, "keyfile") || text_ends_with(joined, "replicasetkey") ||
-	        text_equal(joined, "mongodbkey") || text_equal(joined, "mongokey") ||
-	        text_equal(joined, "replicakey"));
+	       (text_ends_with(joined, "keyfile") || text_equal(joined, "mongodbkey") ||
+	        text_equal(joined, "mongokey") || text_equal(joined, "replicakey"));
 }
 
 bool is_private_key_file(const BundleFile *file, const Profile *profile)
@@ -133,7 +132,7 @@ static void report_mode(const Files *files, const BundleFile *file, Severity sev
 }
 
 /* Returns whether it reported something. */
-static bool check_profile_mode(const Files *files, const BundleFile *file, bool enforced)
+static bool check_profile_mode(const Files *files, const BundleFile *file)
 {
 	const Profile *profile = files->profile;
 	const Ownership *own = &file->ownership;
@@ -152,16 +151,14 @@ static bool check_profile_mode(const Files *files, const BundleFile *file, bool 
 		report_mode(files, file, SEVERITY_ERROR, what, STAGE_FIX ", or change the owner with chown.");
 		return true;
 	}
-	if (!(own->mode & forbidden) || (!enforced && (own->mode & 0777) == KUBELET_DEFAULT_MODE))
+	if (!(own->mode & forbidden))
 		return false;
 	AUTO(char) what =
-		xasprintf(enforced ? "%s refuses a key with a mode above %04o%s"
-	                           : "%s refuses a mode above %04o%s on its keyFile, though not on a TLS key",
-	                  profile->program, 0666 & ~forbidden,
+		xasprintf("%s refuses a key with a mode above %04o%s", profile->program, 0666 & ~forbidden,
 	                  !group_may_read ? ""
 	                  : own->uid      ? " that its user owns"
 	                                  : " that root owns");
-	report_mode(files, file, enforced ? SEVERITY_ERROR : SEVERITY_INFO, what,
+	report_mode(files, file, SEVERITY_ERROR, what,
 	            group_may_read && !own->uid
 	                    ? "Set defaultMode: 0640 on the volume, and securityContext.fsGroup on the pod."
 	                    : STAGE_FIX
@@ -185,8 +182,8 @@ static void check_modes(const Files *files)
 	for (size_t i = 0; i < files->inventory->count; i++) {
 		const Material *material = &files->inventory->materials[i];
 
-		if (is_served_key(files, material) &&
-		    check_profile_mode(files, material->file, !files->profile->shared_key))
+		if (!files->profile->min_shared_key && is_served_key(files, material) &&
+		    check_profile_mode(files, material->file))
 			continue;
 		/* Not the group's write bit: fsGroup sets it on every writable volume. */
 		if (material_holds_key(material) && (material->file->ownership.mode & S_IWOTH) &&
@@ -195,9 +192,9 @@ static void check_modes(const Files *files)
 			            "every user can change this private key",
 			            "Run chmod o-w on it, or lower the volume's defaultMode.");
 	}
-	for (size_t i = 0; i < files->bundle->count && files->profile->shared_key; i++)
+	for (size_t i = 0; i < files->bundle->count; i++)
 		if (is_shared_key(&files->bundle->files[i], files->profile))
-			check_profile_mode(files, &files->bundle->files[i], true);
+			check_profile_mode(files, &files->bundle->files[i]);
 }
 
 /* A container runtime makes a folder where the source of a subPath or hostPath mount is missing. */

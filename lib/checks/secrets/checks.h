@@ -26,6 +26,8 @@ void check_keys(const Inventory *inventory, const SecretRules *rules, Findings *
 void check_chain(Inventory *inventory, const Pair *pair, const SecretRules *rules, Findings *findings);
 /* PathNotReadable and ModeTooOpen. */
 void check_files(const Inventory *inventory, const SecretRules *rules, Findings *findings);
+/* A replica set's key file, for a profile that has one. */
+bool is_shared_key(const BundleFile *file, const Profile *profile);
 /* Credential files and env files. */
 void check_credentials(const Inventory *inventory, const SecretRules *rules, Findings *findings);
 

@@ -109,10 +109,23 @@ static void decode_certificates(Pem *pem, size_t count)
 	}
 }
 
+/* By content: names such as mongodb-ca-cert and mongodb-ca-key give no role. */
+static bool has_namesake_key(const Inventory *inventory, const Material *material)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		const Material *other = &inventory->materials[i];
+
+		if (other->pem.key_form && text_equal(other->stem, material->stem) &&
+		    same_folder(other->file, material->file))
+			return true;
+	}
+	return false;
+}
+
 static void decode_material(Inventory *inventory, Material *material)
 {
 	size_t count = material->pem.certificate_count;
-	bool keyed = material->pem.key_form || material_partner(inventory, material);
+	bool keyed = has_namesake_key(inventory, material) || material_partner(inventory, material);
 
 	material->authority |= count > MAX_CHAIN && !keyed;
 	count = material->authority && !keyed ? 0 : count < MAX_CHAIN ? count : MAX_CHAIN;

@@ -65,9 +65,10 @@ static const Profile profiles[] = {
 		.images = NAMES("mongo", "mongodb", "mongodb-community-server", "mongodb-enterprise-server"),
 		.refuses = OPENSSL_REFUSALS,
 		.accepts_common_name = true,
+		.min_rsa_bits = 2048,
 		.key_forbidden = 0077,
 		.root_key_forbidden = 0077,
-		.shared_key = true,
+		.min_shared_key = 6,
 	},
 	{
 		.name = "kafka",

@@ -3,6 +3,7 @@
 #include "tenantguard/text.h"
 
 #define STORE_AGAIN "Store the original file again, with kubectl create secret --from-file."
+#define ONLY_CERTIFICATES "sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'"
 #define MAX_NAMED_FILES 3
 
 static const struct {
@@ -56,8 +57,6 @@ enum {
 	IN_AUTHORITY = 4,
 };
 
-#define TO_PKCS8 "openssl pkcs8 -topk8 -nocrypt -in"
-
 /* The first that applies to a file is reported. */
 static const struct {
 	Refusal refusal;
@@ -65,7 +64,7 @@ static const struct {
 	Code code;
 	const char *what;
 	const char *fix;
-	const char *command; /* takes the file's path */
+	const char *command; /* a filter */
 } refusals[] = {
 	{REFUSES_BYTE_ORDER_MARK, IN_CHAIN | IN_KEY | IN_AUTHORITY, CODE_PEM_MALFORMED,
          "a block right after a byte-order mark, which it skips", "Remove the mark",
@@ -73,14 +72,15 @@ static const struct {
 	{REFUSES_BLANK_LINE_IN_BLOCK, IN_CHAIN | IN_KEY | IN_AUTHORITY, CODE_PEM_MALFORMED,
          "a blank line inside a block", "Remove the blank lines", "grep '[^[:space:]]'"},
 	{REFUSES_DER, IN_CHAIN, CODE_PEM_MALFORMED, "binary DER in place of PEM", "Convert it",
-         "openssl x509 -inform DER -in"},
+         "openssl x509 -inform DER"},
 	{REFUSES_DER, IN_KEY, CODE_KEY_FORMAT_REJECTED, "binary DER in place of PEM", "Convert it",
-         "openssl pkey -inform DER -in"},
+         "openssl pkey -inform DER"},
 	{REFUSES_TRUSTED_LABEL, IN_CHAIN | IN_AUTHORITY, CODE_PEM_MALFORMED,
-         "a certificate with another label than CERTIFICATE", "Convert it", "openssl x509 -in"},
+         "a certificate with another label than CERTIFICATE", "Convert it",
+         "openssl storeutl -certs /dev/stdin | " ONLY_CERTIFICATES},
 	{REFUSES_TEXT_AFTER_CERTIFICATES, IN_CHAIN, CODE_PEM_MALFORMED,
          "text after the last certificate, or a block of another kind", "Keep only the certificates",
-         "sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p'"},
+         ONLY_CERTIFICATES},
 	{REFUSES_NEGATIVE_SERIAL, IN_CHAIN, CODE_PEM_MALFORMED, "a certificate with a negative serial number",
          "Issue the certificate again, with a positive one.", NULL},
 	{REFUSES_UNCOMMON_KEY_TYPE, IN_KEY, CODE_KEY_FORMAT_REJECTED,
@@ -92,10 +92,10 @@ static const struct {
          NULL},
 	{REFUSES_DATA_AFTER_KEY, IN_KEY, CODE_KEY_FORMAT_REJECTED,
          "anything after the key file's first block, be it a blank line or the key after EC PARAMETERS",
-         "Keep only the key", "openssl pkey -in"},
+         "Keep only the key", "openssl pkey"},
 	{REFUSES_TRADITIONAL_KEY, IN_KEY, CODE_KEY_FORMAT_REJECTED,
          "a PKCS#1 or SEC1 key: it reads only PKCS#8",
-         "In cert-manager, set privateKey.encoding: PKCS8. Or convert it", TO_PKCS8},
+         "In cert-manager, set privateKey.encoding: PKCS8. Or convert it", "openssl pkcs8 -topk8 -nocrypt"},
 };
 
 /* Many loaders stop at the first certificate, so later damage costs them only the rest of the chain. */
@@ -176,11 +176,14 @@ static void check_refusals(const Material *material, unsigned place, unsigned tr
 	for (size_t i = 0; i < COUNT_OF(refusals) && !material->fault; i++) {
 		if (!(refusals[i].refusal & traits & profile->refuses) || !(refusals[i].places & place))
 			continue;
-		AUTO(char) word = text_shell_word(material->subject);
+		/* The subject of a Secret's key is no path. */
+		AUTO(char) word = text_shell_word(material->file->ownership.mode ? material->subject
+		                                                                 : material->file->name);
 		Finding *finding = findings_add(findings, refusals[i].code, SEVERITY_ERROR, material->subject,
-		                                "%s does not take %s", profile->program, refusals[i].what);
+		                                "%s refuses %s", profile->program, refusals[i].what);
 		if (refusals[i].command)
-			finding_set_fix(finding, "%s: %s %s", refusals[i].fix, refusals[i].command, word);
+			finding_set_fix(finding, "%s, and store the result: <%s %s >fixed.pem",
+			                refusals[i].fix, word, refusals[i].command);
 		else
 			finding_set_fix(finding, "%s", refusals[i].fix);
 		return;
@@ -209,7 +212,7 @@ static void check_key_form(const Inventory *inventory, const Material *key, unsi
 	check_refusals(key, IN_KEY, traits, profile, findings);
 	if (key->key && EVP_PKEY_is_a(key->key, "RSA") && EVP_PKEY_get_bits(key->key) < profile->min_rsa_bits)
 		finding_set_fix(findings_add(findings, CODE_KEY_FORMAT_REJECTED, SEVERITY_ERROR, key->subject,
-		                             "%s does not take an RSA key of %d bits", profile->program,
+		                             "%s refuses an RSA key of %d bits", profile->program,
 		                             EVP_PKEY_get_bits(key->key)),
 		                "Issue the certificate again, for a key of 2048 bits or more.");
 }
@@ -250,8 +253,13 @@ static void check_keystore(const Material *store, Findings *findings)
 /* Not a fault, since such files have other uses, but nothing in it has passed a check either. */
 static bool promises_more(const Inventory *inventory, const Material *material)
 {
-	return pem_is_blank(&material->pem) && !material->store && !material->file->error &&
-	       (material->role == ROLE_PEM || !inventory->bundle->origin);
+	const Pem *pem = &material->pem;
+
+	if (material->store || material->file->error)
+		return false;
+	if (!inventory->bundle->origin)
+		return !pem->has[BLOCK_CERTIFICATE] && !pem->has[BLOCK_KEY];
+	return material->role == ROLE_PEM && pem_is_blank(pem);
 }
 
 void check_formats(const Inventory *inventory, const SecretRules *rules, Findings *findings)

@@ -2,12 +2,24 @@
 
 #include "tenantguard/text.h"
 
+/* CAs are not decoded, so theirs is compared as bytes. */
 static const Material *other_chain_for(const Inventory *inventory, const Pair *pair)
 {
-	for (size_t i = 0; i < inventory->count; i++)
-		if (material_certificate_for(&inventory->materials[i], pair->key->key))
-			return &inventory->materials[i];
-	return NULL;
+	unsigned char *der = NULL;
+	int size = i2d_PUBKEY(pair->key->key, &der);
+	Span public_key = {(const char *)der, size > 0 ? (size_t)size : 0};
+	const Material *found = NULL;
+
+	for (size_t i = 0; i < inventory->count && !found; i++) {
+		const Material *other = &inventory->materials[i];
+
+		if (material_certificate_for(other, pair->key->key) ||
+		    (other->pem.certificate_count &&
+		     span_equal(other->pem.certificates[0].public_key, public_key)))
+			found = other;
+	}
+	OPENSSL_free(der);
+	return found;
 }
 
 static void report_mismatch(const Inventory *inventory, const Pair *pair, Findings *findings)
@@ -26,9 +38,16 @@ static void report_mismatch(const Inventory *inventory, const Pair *pair, Findin
 	                     title, chain_name, of_key, of_certificate, other ? "; it belongs to " : "",
 	                     other ? other->file->name : "");
 
-	finding_set_fix(finding,
-	                "Store the key that %s was issued for, or issue the certificate again for this key.",
-	                chain_name);
+	if (!pair->chain->authority && pair_is_authority(pair))
+		finding_set_fix(
+			finding,
+			"%s holds only a CA. Put the certificate that was issued for this key first in it.",
+			chain_name);
+	else
+		finding_set_fix(
+			finding,
+			"Store the key that %s was issued for, or issue the certificate again for this key.",
+			chain_name);
 }
 
 static void check_order(const Pair *pair, Findings *findings)

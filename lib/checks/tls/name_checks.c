@@ -105,14 +105,18 @@ static bool is_address(const char *host)
 static Coverage coverage_of(X509 *x509, const char *host)
 {
 	SCOPED(StringList) names = {0};
+	bool displaced = false;
 
 	list_names(x509, &names);
 	if (is_address(host) && X509_check_ip_asc(x509, host, 0) == 1)
 		return COVERED;
-	for (size_t i = 0; i < names.count && !is_address(host); i++)
-		if (pattern_covers(names.items[i], host))
+	for (size_t i = 0; i < names.count; i++) {
+		if (!is_address(host) && pattern_covers(names.items[i], host))
 			return COVERED;
-	return !names.count && common_name_covers(x509, host) ? BY_COMMON_NAME : NOT_COVERED;
+		/* For a host name, only DNS entries displace the common name. */
+		displaced |= is_address(host) || !is_address(names.items[i]);
+	}
+	return !displaced && common_name_covers(x509, host) ? BY_COMMON_NAME : NOT_COVERED;
 }
 
 /* Certificates without a key count only where there is nothing else. */
@@ -179,13 +183,14 @@ static void report_usage(const Shown *item, const char *usage, const char *why, 
 	                "Issue the certificate again with both serverAuth and clientAuth.");
 }
 
-/* As a client would send it: no brackets around an address, no final dot. */
+/* As a client would compare it: no port, no brackets around an address, no final dot. */
 static char *plain_host(const char *host)
 {
-	size_t size = strlen(host);
+	const char *colon = strchr(host, ':');
+	size_t size = colon && colon == strrchr(host, ':') ? (size_t)(colon - host) : strlen(host);
 
-	if (size > 2 && host[0] == '[' && host[size - 1] == ']')
-		return xstrndup(host + 1, size - 2);
+	if (host[0] == '[' && strchr(host, ']'))
+		return xstrndup(host + 1, strcspn(host + 1, "]"));
 	return xstrndup(host, size - (size > 1 && host[size - 1] == '.'));
 }
 
