@@ -171,6 +171,19 @@ def test_mongodb_and_a_root_owned_key(folder):
     assert_quiet(check("--profile", "postgres", folder))
 
 
+def test_an_entry_point_gets_its_chance_to_undo_fs_group(tmp_path, start):
+    data = write_files(tmp_path / "pgdata", {"PG_VERSION": "16"})
+    data.chmod(0o2770)
+    args = ["--output", "json", "--profile", "postgres", "--writable", tmp_path]
+    result = binary.run("init", "--enforce", "--termination-log", tmp_path / "log", *args)
+    assert (result.returncode, result.codes) == (0, [])
+    assert any("fsGroup" in item["reason"] for item in result.json["unchecked"])
+    patient, hasty = start("agent", *args, "--grace", "1h"), start("agent", *args, "--grace", "1s")
+    hasty.wait_for_codes("ModeTooOpen")
+    wait_until(lambda: "entry point" in patient.stdout, "the first report")
+    assert "ModeTooOpen" not in patient.stdout
+
+
 def test_kafka_and_lost_and_found(tmp_path):
     args = ["--profile", "kafka", "--writable", tmp_path]
     assert_quiet(check(*args))

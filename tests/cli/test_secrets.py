@@ -84,7 +84,8 @@ def test_a_ca_in_place_of_the_leaf_is_not_cured_with_the_key_of_the_ca(tmp_path)
 def test_a_suggested_command_cures_the_file(tmp_path, profile, name, content, mounted):
     files = {**GOOD, name: content()}
     folder = write_files(tmp_path / "it's here", files)
-    [finding] = check("--profile", profile, folder if mounted else "-", input=manifest(files)).json["findings"]
+    result = check("--profile", profile, folder if mounted else "-", input=manifest(files))
+    [finding] = result.json["findings"]
     place = tmp_path if mounted else folder
     done = subprocess.run(finding["fix"].partition("the result: ")[2], shell=True, cwd=place, check=True,
                           capture_output=True)
