@@ -19,3 +19,5 @@ int file_write_stream(int fd, const char *name, const void *bytes, size_t size, 
  * one left by a killed writer is reused; there must be one writer at a time.
  */
 int file_replace(int dir, const char *path, const void *bytes, size_t size, mode_t mode, Error *err);
+/* Without waiting for the disk: for a file that is made again after a power cut. */
+int file_replace_unsynced(int dir, const char *path, const void *bytes, size_t size, mode_t mode, Error *err);

@@ -68,17 +68,18 @@ int file_write_stream(int fd, const char *name, const void *bytes, size_t size, 
 	return 0;
 }
 
-static int fill(int fd, const char *path, const void *bytes, size_t size, mode_t mode, Error *err)
+static int fill(int fd, const char *path, const void *bytes, size_t size, mode_t mode, bool sync, Error *err)
 {
 	if (file_write_stream(fd, path, bytes, size, err) < 0)
 		return -1;
 	/* Without the sync, a power cut could leave the new name on an empty file. */
-	if (fchmod(fd, mode) < 0 || fdatasync(fd) < 0)
+	if (fchmod(fd, mode) < 0 || (sync && fdatasync(fd) < 0))
 		return fail_errno(err, "cannot write %s", path);
 	return 0;
 }
 
-int file_replace(int dir, const char *path, const void *bytes, size_t size, mode_t mode, Error *err)
+static int replace(int dir, const char *path, const void *bytes, size_t size, mode_t mode, bool sync,
+                   Error *err)
 {
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
@@ -89,10 +90,20 @@ int file_replace(int dir, const char *path, const void *bytes, size_t size, mode
 	AUTO_FD fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return fail_errno(err, "cannot write %s", path);
-	int result = fill(fd, path, bytes, size, mode, err);
+	int result = fill(fd, path, bytes, size, mode, sync, err);
 	if (result == 0 && renameat(dir, temporary, dir, path) < 0)
 		result = fail_errno(err, "cannot replace %s", path);
 	if (result < 0)
 		unlinkat(dir, temporary, 0);
 	return result;
+}
+
+int file_replace(int dir, const char *path, const void *bytes, size_t size, mode_t mode, Error *err)
+{
+	return replace(dir, path, bytes, size, mode, true, err);
+}
+
+int file_replace_unsynced(int dir, const char *path, const void *bytes, size_t size, mode_t mode, Error *err)
+{
+	return replace(dir, path, bytes, size, mode, false, err);
 }
