@@ -76,3 +76,4 @@ const Command *const *all_commands(void);
 /* Checks and choices that several tables share. */
 extern const char *const format_choices[];
 int check_code_name(const char *value, Error *err);
+int check_ignore_entry(const char *value, Error *err);

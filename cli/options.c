@@ -78,6 +78,13 @@ int check_code_name(const char *value, Error *err)
 	return fail(err, EINVAL, "unknown code '%s'; 'tenantguard explain' lists them", value);
 }
 
+int check_ignore_entry(const char *value, Error *err)
+{
+	AUTO(char) code = xstrndup(value, strcspn(value, ":"));
+
+	return check_code_name(code, err);
+}
+
 static int find_choice(const Option *option, const char *value, Error *err)
 {
 	for (int i = 0; option->choices[i]; i++)

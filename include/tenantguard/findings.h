@@ -61,8 +61,8 @@ void findings_recheck_at(Findings *findings, time_t time);
 
 /* Copies everything, placing the findings as finding_set_place() does. */
 void findings_merge(Findings *into, const Findings *from, const char *workload, const char *pod);
-/* Drops the findings with the named codes. */
-void findings_ignore(Findings *findings, const StringList *code_names);
+/* Drops the findings that an entry names: CODE, or CODE:SUBJECT with a shell pattern, as in a silence. */
+void findings_ignore(Findings *findings, const StringList *entries);
 /* Worst first, in an order that does not depend on the input's, and without repeats. */
 void findings_sort(Findings *findings);
 /* Of those that are not silenced. */

@@ -2,6 +2,7 @@
 
 #include "tenantguard/text.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 __attribute__((format(printf, 1, 0))) static char *format_text(const char *format, va_list arguments)
@@ -143,12 +144,26 @@ static void release_expiry(void *item)
 	free(((Expiry *)item)->subject);
 }
 
-void findings_ignore(Findings *findings, const StringList *code_names)
+static bool is_ignored(const Finding *finding, const StringList *entries)
+{
+	const char *code = code_info(finding->code)->name;
+
+	for (size_t i = 0; i < entries->count; i++) {
+		if (!text_starts_with(entries->items[i], code))
+			continue;
+		const char *rest = entries->items[i] + strlen(code);
+		if (!*rest || (*rest == ':' && fnmatch(rest + 1, finding->subject, 0) == 0))
+			return true;
+	}
+	return false;
+}
+
+void findings_ignore(Findings *findings, const StringList *entries)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < findings->count; i++) {
-		if (string_list_has(code_names, code_info(findings->items[i].code)->name))
+		if (is_ignored(&findings->items[i], entries))
 			release_finding(&findings->items[i]);
 		else
 			findings->items[kept++] = findings->items[i];
