@@ -48,10 +48,12 @@ def shop(new_namespace):
     space.secret("db-auth", {"password": PASSWORD, "spare-password": ""})
     uses = {"env": [{"name": "P", "valueFrom": {"secretKeyRef": {"name": "db-auth", "key": "password"}}}],
             "volumeMounts": [{"name": "tls", "mountPath": "/tls"}]}
-    space.apply(stateful_set("stuck"), stateful_set(
+    # Without a probe it is Ready for a moment at each start, which can let the rollout through.
+    unready = {"readinessProbe": {"exec": {"command": ["false"]}}}
+    space.apply(stateful_set("stuck", unready), stateful_set(
         "db", uses, schedulerName=NEVER, volumes=[{"name": "tls", "secret": {"secretName": "db-tls"}}]))
     wait_until(lambda: space.get("pods", "stuck-0") and space.get("pods", "db-0"), "the pods")
-    space.apply(stateful_set("stuck", {"args": ["exec sleep 9999"]}))
+    space.apply(stateful_set("stuck", {**unready, "args": ["exec sleep 9999"]}))
     return space
 
 
