@@ -39,9 +39,10 @@ static const Option options[] = {
 	{.name = "ignore",
          .kind = OPTION_LIST,
          .offset = offsetof(ScanSettings, ignored),
-         .value = "CODE",
-         .help = "Leave out findings with this code.",
-         .check = check_code_name},
+         .value = "CODE[:SUBJECT]",
+         .help = "Leave out the findings with this code, or only those whose subject matches this shell "
+                 "pattern.",
+         .check = check_ignore_entry},
 	{.name = "output",
          .letter = 'o',
          .kind = OPTION_CHOICE,

@@ -15,6 +15,7 @@ typedef struct {
 	/* By a pod that exists; a template alone may name a Secret that is made when it scales up. */
 	bool required;
 	StringList required_keys;
+	StringList variables; /* the keys that are taken one by one into variables */
 	const Profile *profile;
 } Need;
 
@@ -29,6 +30,7 @@ static void needs_clear(Needs *needs)
 		free(needs->items[i].name);
 		string_list_clear(&needs->items[i].keys);
 		string_list_clear(&needs->items[i].required_keys);
+		string_list_clear(&needs->items[i].variables);
 	}
 	free(needs->items);
 }
@@ -67,12 +69,14 @@ static void add_uses(Needs *needs, const cJSON *spec, bool is_pod)
 		JSON_EACH (item, json_get(use, "items")) {
 			need_key(need, json_text(item, "key"), required);
 		}
-		if (json_get(use, "key"))
+		if (json_get(use, "key")) {
 			need_key(need, json_text(use, "key"), required);
-		else if (json_get(use, "subPath") && !json_get(use, "items"))
+			string_list_add_once(&need->variables, json_text(use, "key"));
+		} else if (json_get(use, "subPath") && !json_get(use, "items")) {
 			need_key(need, json_text(use, "subPath"), false);
-		else if (!json_get(use, "items"))
+		} else if (!json_get(use, "items")) {
 			need->whole = true;
+		}
 	}
 }
 
@@ -157,9 +161,21 @@ static void check_secret(const Survey *survey, const cJSON *secret, const Profil
 	findings_merge(findings, &found, NULL, NULL);
 }
 
+/* A credential's other half may be a plain variable, or a key of another Secret. */
+static void excuse_variables(const Need *need, Findings *findings)
+{
+	SCOPED(StringList) entries = {0};
+
+	for (size_t i = 0; i < need->variables.count; i++)
+		*ARRAY_PUSH(entries.items, entries.count) = xasprintf(
+			"%s:*/%s", code_info(CODE_CREDENTIAL_MISSING)->name, need->variables.items[i]);
+	findings_ignore(findings, &entries);
+}
+
 static int check_need(Survey *survey, const char *namespace, const Need *need, Findings *findings, Error *err)
 {
 	AUTO(cJSON) secret = NULL;
+	SCOPED(Findings) found = {0};
 	int presence = survey_get(survey, KUBE_SECRETS, namespace, need->name, &secret, err);
 
 	if (presence == OBJECT_ABSENT && need->required)
@@ -170,7 +186,9 @@ static int check_need(Survey *survey, const char *namespace, const Need *need, F
 		if (!json_member(json_get(secret, "data"), need->required_keys.items[i]))
 			report_missing(namespace, need, need->required_keys.items[i], findings);
 	drop_unused_keys(secret, need);
-	check_secret(survey, secret, need->profile, findings);
+	check_secret(survey, secret, need->profile, &found);
+	excuse_variables(need, &found);
+	findings_merge(findings, &found, NULL, NULL);
 	return 0;
 }
 

@@ -166,6 +166,7 @@ static int plan_containers(Plan *plan, Error *err)
 	choose_profile(plan);
 	describe_application_user(plan);
 	plan_mounts(plan);
+	excuse_copies(plan);
 	plan_secret_keys(plan);
 	wire(plan);
 	plan_add_memory_volume(plan, STATE_VOLUME, STATE_SIZE);

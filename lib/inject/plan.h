@@ -9,6 +9,7 @@
 #define AGENT_CONTAINER "tenantguard"
 #define WIRING_VOLUME "tenantguard"
 #define GUARD_DIR "/guard"
+#define SECRET_COPY_DIR GUARD_DIR "/secret"
 
 typedef struct {
 	const InjectionSettings *settings;
@@ -62,6 +63,12 @@ bool is_claim(const Plan *plan, const char *volume_name);
 
 /* secret_keys.c. Call it after plan_mounts(). */
 void plan_secret_keys(Plan *plan);
+
+/* excuses.c */
+/* For a key, or with NULL a whole Secret, that is a file in our containers only. */
+void excuse_variable(Plan *plan, const char *secret, const char *key);
+/* For the files that the application's start-up script copies before it uses them. */
+void excuse_copies(Plan *plan);
 
 /* resources.c. `out` stays NULL where the containers must have none. */
 int fit_resources(const Plan *plan, cJSON **out, Error *err);

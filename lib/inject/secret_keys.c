@@ -61,7 +61,7 @@ static bool is_shown_already(const Plan *plan, const char *secret, const char *k
 static cJSON *add_source(Plan *plan, const char *secret)
 {
 	AUTO(char) name = xasprintf("tenantguard-secret-%d", cJSON_GetArraySize(plan->volumes));
-	AUTO(char) path = xasprintf(GUARD_DIR "/secret/%s", secret);
+	AUTO(char) path = xasprintf(SECRET_COPY_DIR "/%s", secret);
 	cJSON *source = json_put(plan_add_volume(plan, name), "secret", cJSON_CreateObject());
 
 	json_put_text(source, "secretName", secret);
@@ -71,27 +71,29 @@ static cJSON *add_source(Plan *plan, const char *secret)
 	return source;
 }
 
-/* A NULL key asks for all of them; those requests must come first. `mode` may be NULL. */
-static void show_key(Plan *plan, const char *secret, const char *key, const cJSON *mode)
+/* A NULL key asks for all of them; those requests must come first. `mode` may be NULL. Returns whether it
+ * added anything. */
+static bool show_key(Plan *plan, const char *secret, const char *key, const cJSON *mode)
 {
 	if (!is_valid_key(secret) || (key && !is_valid_key(key)) || is_excluded(plan, secret) ||
 	    is_shown_already(plan, secret, key))
-		return;
+		return false;
 	cJSON *source = WRITABLE(json_get(json_find(plan->volumes, "secret.secretName", secret), "secret"));
 	if (source && source_has_key(source, key))
-		return;
+		return false;
 	if (!source && cJSON_GetArraySize(plan->volumes) >= MAX_VOLUMES) {
 		plan_warn(plan, "Secrets past the first %d are not checked", MAX_VOLUMES);
-		return;
+		return false;
 	}
 	source = source ?: add_source(plan, secret);
 	if (!key)
-		return;
+		return true;
 	cJSON *item = json_push_object(array_member(source, "items"));
 	json_put_text(item, "key", key);
 	json_put_text(item, "path", key);
 	if (cJSON_IsNumber(mode))
 		json_put(item, "mode", cJSON_Duplicate(mode, false));
+	return true;
 }
 
 /* The application's own file keeps its mode in our copy, so that what is said of the mode is true. */
@@ -105,10 +107,16 @@ static void show_mounted_key(Plan *plan, const cJSON *use, const char *key)
 		 json_get(item, "mode") ?: json_get(volume, "secret.defaultMode") ?: json_get(volume, "projected.defaultMode"));
 }
 
+static void show_unmounted_key(Plan *plan, const cJSON *use, const char *key)
+{
+	if (show_key(plan, json_text(use, "secret"), key, NULL))
+		excuse_variable(plan, json_text(use, "secret"), key);
+}
+
 static void show_whole_secret(Plan *plan, const cJSON *use)
 {
 	if (json_text_is(use, "via", "envFrom"))
-		show_key(plan, json_text(use, "secret"), NULL, NULL);
+		show_unmounted_key(plan, use, NULL);
 }
 
 static void show_sub_path(Plan *plan, const cJSON *use)
@@ -130,7 +138,7 @@ static void show_sub_path(Plan *plan, const cJSON *use)
 static void show_variable(Plan *plan, const cJSON *use)
 {
 	if (json_text_is(use, "via", "env"))
-		show_key(plan, json_text(use, "secret"), json_text(use, "key"), NULL);
+		show_unmounted_key(plan, use, json_text(use, "key"));
 }
 
 void plan_secret_keys(Plan *plan)

@@ -35,6 +35,16 @@ def test_exit_status_follows_errors_alone(tmp_path):
     assert (ignored.returncode, ignored.codes) == (0, [])
 
 
+@pytest.mark.parametrize("entry, left", [
+    ("KeyMismatch:a/tls.key", ["b/tls.key"]), ("KeyMismatch:b/*", ["a/tls.key"]),
+    ("KeyMismatch:a", ["a/tls.key", "b/tls.key"]), ("CertExpired:*", ["a/tls.key", "b/tls.key"])])
+def test_ignore_can_name_a_subject(tmp_path, entry, left):
+    for name in "ab":
+        write_volume(tmp_path / name, WRONG_KEY)
+    found = check("a", "b", "--ignore", entry, cwd=tmp_path).json["findings"]
+    assert [item["subject"] for item in found] == left
+
+
 def test_now_moves_the_clock(tmp_path):
     write_volume(tmp_path, GOOD)
     assert check(tmp_path, "--now", "2999-01-01T00:00:00Z").codes == ["CertExpired"]

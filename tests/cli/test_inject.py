@@ -93,7 +93,8 @@ def test_a_tls_volume_a_password_and_a_claim_are_guarded():
     for container in init, agent:
         assert container["image"] == IMAGE
         assert options(container) == {"profile": "postgres", "secret": "/certs,/guard/secret/db-auth",
-                                      "writable": "/data"}
+                                      "writable": "/data",
+                                      "ignore": "ModeTooOpen:/guard/secret/db-auth/password"}
         assert container["resources"]["requests"] == container["resources"]["limits"]
         assert container["securityContext"] == {
             "runAsNonRoot": True, "allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True,
@@ -243,6 +244,12 @@ def test_only_the_keys_in_use_are_shown_and_each_once():
     assert "v" not in [mount["name"] for mount in guards(spec)[1]["volumeMounts"]]
 
 
+def test_no_variable_of_ours_grows_past_what_the_kernel_takes():
+    keys = [key_ref("s" * 250, f"{'k' * 240}{number}") for number in range(400)]
+    done = run(json.dumps(statefulset(app={"image": "postgres:17", "env": keys})))
+    assert max(map(len, options(guards(pod_spec(done.json))[0]).values())) < 128 << 10
+
+
 @pytest.mark.parametrize("pod, app, context, app_user", [
     ({}, {}, {"runAsNonRoot": True}, "unknown"),
     ({"runAsUser": 999}, {}, {"runAsNonRoot": True}, "999"),
@@ -272,7 +279,8 @@ def test_the_application_is_found_behind_other_containers():
         {"name": "exporter", "image": "exporter", "env": [key_ref("metrics", "password")],
          "volumeMounts": [{"name": "other", "mountPath": "/other"}]}]
     assert options(guards(inject(workload))[1]) == {
-        "profile": "mongodb", "secret": "/certs,/guard/secret/metrics", "writable": "/data"}
+        "profile": "mongodb", "secret": "/certs,/guard/secret/metrics", "writable": "/data",
+        "ignore": "ModeTooOpen:/guard/secret/metrics/password"}
 
     workload["spec"]["template"]["metadata"]["annotations"] = {
         "tenantguard.dev/container": "exporter", "tenantguard.dev/exclude": "tls, metrics"}

@@ -1,5 +1,6 @@
 """`scan` through a real kubectl, on clusters that are hard to read."""
 
+import base64
 import json
 import shutil
 
@@ -63,3 +64,14 @@ def test_an_owner_that_cannot_be_read_is_unchecked(api, tmp_path):
     assert result.codes == ["ImageNotAllowed"]
     assert "injected fault" in {item["subject"]: item["reason"] for item in result.json["unchecked"]}[
         "databases/shop/main"]
+
+
+@pytest.mark.parametrize("password, codes", [(b"k3Jx91mQpz", []), (b"k3Jx", ["CredentialTooShort"])])
+def test_a_variable_needs_no_other_key_beside_it(api, tmp_path, password, codes):
+    api.put("secrets", {"metadata": {"name": "auth", "namespace": "shop"},
+                        "data": {"root-password": base64.b64encode(password).decode()}})
+    add_set(api, {"containers": [{"name": "minio", "image": "minio/minio:latest", "env": [
+        {"name": "MINIO_ROOT_USER", "value": "storage"},
+        {"name": "MINIO_ROOT_PASSWORD",
+         "valueFrom": {"secretKeyRef": {"name": "auth", "key": "root-password"}}}]}]})
+    assert scan(api, tmp_path, "--secrets").codes == codes
