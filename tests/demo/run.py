@@ -19,9 +19,14 @@ def on_a_cluster() -> None:
         image = cluster.push_tenantguard()
         release = Release(cluster, image, [], {"crds": {"install": True},
                                                "controller": {"grace": "10s", "heartbeat": "10s"}})
-        release.upgrade()
-        guarded_set.tell(cluster, release, image)
-        five_incidents.tell(cluster, release)
+        try:
+            release.upgrade()
+            guarded_set.tell(cluster, release, image)
+            five_incidents.tell(cluster, release)
+        except AssertionError:
+            for namespace in cluster.namespaces:
+                print(f"\n--- {namespace}\n{namespace.describe()}", file=sys.stderr)
+            raise
     chapter("Done")
     say("The cluster is gone. docs/install.md shows how to install on your own.")
 
