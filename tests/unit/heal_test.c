@@ -1,8 +1,10 @@
 #include "controller/heal_rate.h"
 #include "scene.h"
+#include "tenantguard/file.h"
 #include "tenantguard/text.h"
 
 #include <criterion/criterion.h>
+#include <fcntl.h>
 #include <string.h>
 
 #define ALLOW "{'metadata':{'annotations':{'tenantguard.dev/heal':'%s'}}}"
@@ -383,6 +385,31 @@ Test(heal, add_status_keeps_other_subresources_and_does_not_fight)
 		expect_object(crd, CODE_COUNT, "", "");
 	}
 	expect_object(crd, CODE_CRD_STATUS_MISSING, "", "did not help");
+}
+
+Test(heal, records_of_the_first_release_still_stop_a_repeat)
+{
+	SCOPED(Buffer) text = {0};
+	AUTO(cJSON) stored = NULL;
+	Error err;
+
+	cr_assert_eq(file_read(AT_FDCWD, "tests/data/compatibility/0.1.0/heals.json", 4096, &text, &err), 0,
+	             "%s", err.text);
+	cr_assert_eq(json_parse(text.data, text.size, &stored, &err), 0, "%s", err.text);
+	cr_assert_eq(cJSON_GetArraySize(stored), 2);
+	JSON_EACH (stored_record, stored) {
+		context.now = json_time(stored_record, "time") + 10;
+		json_put_text(set, "status.updateRevision", json_text(stored_record, "cause"));
+		place_pods("uuu", context.now - 1000);
+		expect("POST db-2", "");
+		cJSON_AddItemToArray(json_put(report, "heals", cJSON_CreateArray()),
+		                     cJSON_Duplicate(stored_record, true));
+		expect("", json_text_is(stored_record, "result", "applied") ? "waiting for the result"
+		                                                            : "did not help");
+		context.now += 86400;
+		expect("", "did not help");
+		again();
+	}
 }
 
 static void note_heals(HealRates *rates, const char *namespace, int count, const char *result, time_t time)
