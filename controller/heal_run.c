@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define REREADS_MAX 3
+
 struct HealRun {
 	HealTask task;
 	cJSON *object;
@@ -15,6 +17,7 @@ struct HealRun {
 	HealRead *read;
 	KubeCall *call;
 	bool wrote;
+	int rereads;
 
 	/* Of the present read. */
 	cJSON *objects;
@@ -274,6 +277,13 @@ static void on_records_written(void *arg, KubeResponse *response)
 	HealRun *run = arg;
 
 	run->call = NULL;
+	/* Each record makes the controller rewrite its notes, so a deletion's claim often meets a newer
+	 * report. */
+	if (response->status == 409 && run->rereads++ < REREADS_MAX) {
+		forget_read(run);
+		start_read(run);
+		return;
+	}
 	if (response->error && !(run->task.manual && response->error->code == EACCES)) {
 		finish(run, response->error);
 		return;
