@@ -12,7 +12,7 @@ from support.wait import wait_until
 
 BUSYBOX = "localhost:5000/library/busybox:1"
 SERVE = "touch /dev/shm/serving; trap exit TERM; sleep 1000000 & wait"
-# Long enough for the pod, which has no probe, to flash Ready.
+# Long enough for a pod without a probe to flash Ready.
 CRASH = "sleep 1; echo unknown option; exit 1"
 OLD_RELEASE, NEW_RELEASE = "RELEASE.2024-08-17T01-24-54Z", "RELEASE.2024-10-02T17-50-41Z"
 UPDATE_ERROR = ("server update failed with: open /usr/bin/.minio.check-perm: permission denied, "
@@ -149,16 +149,19 @@ def issue_sts_tls(namespace: Namespace, mismatched: bool = False) -> None:
 def crashing_set(namespace: Namespace, name: str = "trino", replicas: int = 2, policy: str = "Parallel",
                  budget: bool = False) -> None:
     """The first half of incident 5. Returns at once, so that several can crash side by side."""
-    # Without minReadySeconds, a flash of Ready at the right moment would let the rollout through.
-    workload = statefulset(name, replicas, CRASH, container="trino", podManagementPolicy=policy,
-                           minReadySeconds=10)
+    workload = statefulset(name, replicas, CRASH, container="trino", podManagementPolicy=policy)
+    # Without a probe the pods would flash Ready, which can let the rollout through or satisfy the budget.
+    workload["spec"]["template"]["spec"]["containers"][0]["startupProbe"] = {
+        "exec": {"command": ["test", "-e", "/dev/shm/serving"]}, "periodSeconds": 2, "failureThreshold": 300}
     if budget:
-        # Nor may such a flash satisfy the budget.
-        workload["spec"]["template"]["spec"]["containers"][0]["startupProbe"] = {
-            "exec": {"command": ["test", "-e", "/dev/shm/serving"]}, "periodSeconds": 2,
-            "failureThreshold": 300}
         add_budget(namespace, name, name)
     namespace.create("statefulsets", workload)
+
+
+def flashing_set(namespace: Namespace, name: str) -> None:
+    """The same with one pod that is Ready between its crashes, though never long enough for the rollout."""
+    namespace.create("statefulsets", statefulset(name, 1, CRASH, container="trino",
+                                                 podManagementPolicy="OrderedReady", minReadySeconds=3600))
 
 
 def add_budget(namespace: Namespace, name: str, workload: str) -> None:
