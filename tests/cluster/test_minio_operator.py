@@ -172,3 +172,16 @@ def test_a_new_pool_and_bucket_dns(cluster, node, image, namespace):
         namespace.secret("t-env", {"config.env": changed})
         wait_until(lambda: set(findings()) == {"SecretStale"}, "SecretStale")
         assert "MINIO_ARGS" not in namespace.logs("t-pool-0-0", "sidecar").partition("SecretStale")[2]
+
+
+def test_the_operators_certificates_for_a_lone_server_and_kes_are_healthy(cluster, node, namespace, tmp_path):
+    issued = ("t-tls", "t-kes-tls", "t-client-tls")
+    with Operator(cluster, namespace):
+        namespace.secret("kes", {"server-config.yaml": "{}"})
+        spec = {"pools": [minio.pool(servers=1)], "kes": {"kesSecret": {"name": "kes"}, "replicas": 1}}
+        minio.Tenant(cluster, namespace, spec=spec).declare()
+        wait_until(lambda: all(namespace.get("secrets", name) for name in issued)
+                   and namespace.get("serviceaccounts", "t-sa"), "the operator's certificates", 300)
+        jail = Jail(tmp_path, namespace, ours=binary.PATH)
+        log = wait_until(lambda: (run := jail.validate("ours")).file and run.log, "validate to pass")
+    assert minio.logged_codes(log) == [] and "secret/" not in log, log
