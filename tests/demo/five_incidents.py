@@ -58,8 +58,6 @@ class Story:
         say("Each of these happened to someone. Here busybox stands in for the servers and this script for "
             "their operators; Kubernetes and tenantguard are real. Causing all five at once.")
         incidents.crashing_set(self.trino, budget=True)
-        # A looser budget lets an eviction through whenever the other crashing pod flashes Ready.
-        self.trino.patch("poddisruptionbudgets", "trino", {"spec": {"maxUnavailable": 0}})
         incidents.foreign_image(self.site)
         incidents.crd_without_status(self.cluster, self.stackgres)
         incidents.issue_sts_tls(self.operator, mismatched=True)
