@@ -6,11 +6,7 @@ import subprocess
 import pytest
 
 from support import ROOT, binary
-
-
-def commands():
-    listing = binary.run("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    return [line.split()[0] for line in listing.splitlines()]
+from support.interface import commands
 
 
 def options(command):
