@@ -22,6 +22,7 @@ void kubectl_proxy_free(KubectlProxy *proxy);
 DEFINE_AUTO(KubectlProxy, kubectl_proxy_free)
 
 /* Runs kubectl with NULL-terminated arguments and gives its output. An error quotes its last complaint. */
-int kubectl_run(const KubectlSettings *settings, const char *const *arguments, size_t limit, Buffer *out, Error *err);
+int kubectl_run(const KubectlSettings *settings, const char *const *arguments, size_t limit, Buffer *out,
+                Error *err);
 /* That of the context. The caller frees it. */
 int kubectl_default_namespace(const KubectlSettings *settings, char **out, Error *err);
