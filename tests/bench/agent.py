@@ -82,8 +82,10 @@ def _ours(folder: Path, first: pki.Identity) -> tuple[float, float, float]:
 
 def _peer(program: str, folder: Path, first: pki.Identity) -> tuple[float, float, float]:
     port = binary.free_port()
-    with _running(program, "--listen-address", f"127.0.0.1:{port}", "--watch-file", folder / "tls.crt",
-                  "--watch-file", folder / "ca.crt") as exporter:
+    # It skips a file whose link is unchanged, so through tls.crt itself it would never see a swap.
+    data = folder / "..data"
+    with _running(program, "--listen-address", f"127.0.0.1:{port}", "--watch-file", data / "tls.crt",
+                  "--watch-file", data / "ca.crt") as exporter:
         return _observe(exporter.pid, folder, first, lambda leaf: _await_metric(port, leaf), spread=PERIOD)
 
 
