@@ -79,6 +79,21 @@ static void probe_all_soon(ServedWatch *watch, Millis delay)
 		timer_start_by(watch->endpoints[i].timer, delay);
 }
 
+static void note_reload_asked(ServedWatch *watch)
+{
+	free(STEAL(watch->reload_failure));
+	log_info(watch->spec.log,
+	         "asked the application to reload, as it does not serve the mounted certificate");
+	probe_all_soon(watch, AFTER_CHANGE);
+}
+
+/* Nothing reached the application, so a later probe may try again. */
+static void note_reload_unsent(ServedWatch *watch, const char *why)
+{
+	set_reloaded_for(watch, "");
+	note_reload_failure(watch, why);
+}
+
 static void on_reload_answer(void *arg, HttpResponse *response)
 {
 	ServedWatch *watch = arg;
@@ -86,9 +101,14 @@ static void on_reload_answer(void *arg, HttpResponse *response)
 	                                 : xasprintf("--reload-url answered %d", response->status);
 
 	watch->reload_call = NULL;
+	if (response->error && response->error->code == ECONNREFUSED) {
+		note_reload_unsent(watch, why);
+		watch->spec.probed(watch->spec.arg);
+		return;
+	}
+	note_reload_asked(watch);
 	if (response->error || response->status / 100 != 2)
 		note_reload_failure(watch, why);
-	probe_all_soon(watch, AFTER_CHANGE);
 }
 
 /* Once for each set of mounted certificates. That is saved first, so that not even a crash can repeat it. */
@@ -106,19 +126,13 @@ static void reload(ServedWatch *watch, Millis now)
 	}
 	json_put(record, "at", cJSON_CreateNumber((double)now));
 	set_reloaded_for(watch, watch->mounted_id);
-	if (settings->reload_url) {
+	if (settings->reload_url)
 		watch->reload_call =
 			reload_by_url(watch->spec.http, settings->reload_url, on_reload_answer, watch);
-	} else if (reload_by_signal(settings->reload_signal, &err) < 0) {
-		/* Nothing reached the application, so a later probe may try again. */
-		set_reloaded_for(watch, "");
-		note_reload_failure(watch, err.text);
-		return;
-	}
-	free(STEAL(watch->reload_failure));
-	log_info(watch->spec.log,
-	         "asked the application to reload, as it does not serve the mounted certificate");
-	probe_all_soon(watch, AFTER_CHANGE);
+	else if (reload_by_signal(settings->reload_signal, &err) < 0)
+		note_reload_unsent(watch, err.text);
+	else
+		note_reload_asked(watch);
 }
 
 /* A server that moves from one outdated certificate to the next is keeping up, so each has its own grace

@@ -102,7 +102,8 @@ def test_a_server_that_is_down_or_silent_is_unchecked_and_blocks_nothing(agent, 
         assert "nothing accepts" in unchecked(process)[down] and f"127.0.0.1:{port}" in unchecked(process)
 
 
-def test_a_reload_by_url_waits_for_valid_material_and_is_verified(agent, tmp_path):
+def reload_server(application, calls):
+    """Bound, but it refuses connections until `answer_once`."""
     class Reloader(BaseHTTPRequestHandler):
         def do_POST(self):
             calls.append(self.path)
@@ -110,10 +111,32 @@ def test_a_reload_by_url_waits_for_valid_material_and_is_verified(agent, tmp_pat
             self.send_response(204)
             self.end_headers()
 
+    server = HTTPServer(("127.0.0.1", 0), Reloader, bind_and_activate=False)
+    server.server_bind()
+    return server
+
+
+def answer_once(server):
+    server.server_activate()
+    threading.Thread(target=server.handle_request, daemon=True).start()
+
+
+def test_a_reload_that_reached_nobody_is_tried_again(agent, mounted):
+    calls = []
+    with Application(OLD) as application, reload_server(application, calls) as reloader:
+        process = agent("--secret", mounted, "--serves", application.address, "--grace=0",
+                        f"--reload-url=http://127.0.0.1:{reloader.server_port}/-/reload")
+        process.wait_for(lambda: "--reload-url does not answer" in process.stdout, "the failure")
+        answer_once(reloader)
+        process.wait_for_log("serves the mounted certificate after the reload")
+    assert calls == ["/-/reload"] and process.stderr.count("asked the application") == 1
+
+
+def test_a_reload_by_url_waits_for_valid_material_and_is_verified(agent, tmp_path):
     calls = []
     mounted = write_volume(tmp_path / "tls", pki.leaf(ISSUER, not_before=-9, not_after=-1).tls_files())
-    with Application(OLD) as application, HTTPServer(("127.0.0.1", 0), Reloader) as reloader:
-        threading.Thread(target=reloader.handle_request, daemon=True).start()
+    with Application(OLD) as application, reload_server(application, calls) as reloader:
+        answer_once(reloader)
         process = agent("--secret", mounted, "--serves", application.address,
                         f"--reload-url=http://127.0.0.1:{reloader.server_port}/-/reload")
         wait_for_probe(process, application)
