@@ -79,12 +79,12 @@ static void correct(const char *path, const Ownership *found, const Correction *
 
 static void fix_writable(Prober *prober, const char *path, const Profile *profile, const Log *log)
 {
-	PathProbe probe = path_probe(prober, path, profile->data_marker);
+	PathProbe probe = path_probe(prober, path, profile->data_marker, NULL);
 
 	correct(path, &probe.ownership, &(Correction){S_IFDIR, S_IRWXU, 0}, log);
 	/* A folder that was shut could not be searched for the data. */
 	if (profile->data_marker && !probe.has_data && (probe.ownership.mode & S_IRWXU) != S_IRWXU)
-		probe = path_probe(prober, path, profile->data_marker);
+		probe = path_probe(prober, path, profile->data_marker, NULL);
 	if (probe.has_data) {
 		AUTO(char) data = xasprintf("%s%s", path, probe.data_folder);
 

@@ -14,6 +14,7 @@ typedef struct {
 	int stat_error;
 	int read_error;
 	int write_error;
+	bool mounted_file; /* a single file of a volume; it is not opened, so the two errors above stay 0 */
 	Ownership ownership;
 	Identity prober;
 
@@ -23,6 +24,7 @@ typedef struct {
 	uint64_t inodes, inodes_free;
 
 	bool has_lost_found;
+	bool has_other_use;               /* it holds more than lost+found, but not the lock file */
 	bool has_data;                    /* the marker was found */
 	char data_folder[PROBE_NAME_MAX]; /* where: "" for the folder itself, else "/SUB" or "/SUB/SUB" */
 	Ownership data_ownership;
@@ -30,5 +32,5 @@ typedef struct {
 	bool app_starting; /* the caller's to set: the application's entry point may not have run yet */
 } PathProbe;
 
-/* `data_marker` is the profile's, or NULL. */
-PathProbe path_probe(Prober *prober, const char *path, const char *data_marker);
+/* `data_marker` and `lock_file` are the profile's, or NULL. */
+PathProbe path_probe(Prober *prober, const char *path, const char *data_marker, const char *lock_file);

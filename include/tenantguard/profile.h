@@ -50,6 +50,7 @@ typedef struct {
 	size_t min_shared_key;
 
 	const char *data_marker; /* a file that marks its data folder */
+	const char *lock_file;   /* made there first, so it marks the folder of a start that failed */
 	mode_t data_forbidden;   /* mode bits that it refuses on that folder, which it must also own */
 	bool refuses_lost_found;
 

@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define TRIAL_NAME ".tenantguard-probe"
+#define LOST_FOUND "lost+found"
 #define MARKER_DEPTH 2
 #define MARKER_ENTRIES 256
 
@@ -21,6 +23,7 @@ DEFINE_AUTO(DIR, closedir)
 typedef struct {
 	const char *path;
 	const char *marker;
+	const char *lock_file;
 } Request;
 
 /*
@@ -89,22 +92,53 @@ static void find_data(const Request *request, const char *below, int depth, int 
 	}
 }
 
+static bool has_other_use(const Request *request, int dir)
+{
+	AUTO(DIR) listing = opendir(request->path);
+
+	if (!listing || faccessat(dir, request->lock_file, F_OK, 0) == 0)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (entry->d_name[0] != '.' && strcmp(entry->d_name, LOST_FOUND) != 0)
+			return true;
+	return false;
+}
+
+/* What a subPath that names a file gives. Any other file is in a folder's way. */
+static bool is_mounted_file(const char *path, const struct stat *status)
+{
+	AUTO(char) copy = xstrdup(path);
+	struct stat parent;
+
+	return stat(dirname(copy), &parent) == 0 && parent.st_dev != status->st_dev;
+}
+
 static void examine(const Request *request, PathProbe *probe)
 {
 	AUTO_FD dir = open(request->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
+	if (dir < 0 && errno == ENOTDIR)
+		dir = open(request->path, O_PATH | O_CLOEXEC);
 	if (dir < 0 || fstat(dir, &status) < 0) {
 		probe->stat_error = errno;
 		return;
 	}
+	if (!S_ISDIR(status.st_mode) && !is_mounted_file(request->path, &status)) {
+		probe->stat_error = ENOTDIR;
+		return;
+	}
 	probe->ownership = ownership_of(&status, request->path);
 	measure(dir, probe);
+	probe->mounted_file = !S_ISDIR(status.st_mode);
+	if (probe->mounted_file)
+		return;
 
 	AUTO_FD readable = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	probe->read_error = readable < 0 ? errno : 0;
 	probe->write_error = try_writing(dir);
-	probe->has_lost_found = fstatat(dir, "lost+found", &status, 0) == 0 && S_ISDIR(status.st_mode);
+	probe->has_lost_found = fstatat(dir, LOST_FOUND, &status, 0) == 0 && S_ISDIR(status.st_mode);
+	probe->has_other_use = request->lock_file && has_other_use(request, dir);
 	if (request->marker)
 		find_data(request, "", 0, &(int){MARKER_ENTRIES}, probe);
 }
@@ -118,14 +152,14 @@ static void answer_request(const void *request, int fd)
 	file_write_stream(fd, "the answer", &probe, sizeof(probe), &ignored);
 }
 
-PathProbe path_probe(Prober *prober, const char *path, const char *data_marker)
+PathProbe path_probe(Prober *prober, const char *path, const char *data_marker, const char *lock_file)
 {
 	SCOPED(Buffer) answer = {0};
 	PathProbe probe = {.probe_error = ECHILD};
 	Error err;
 
-	if (prober_run(prober, path, answer_request, &(Request){path, data_marker}, sizeof(probe), &answer,
-	               &err) < 0)
+	if (prober_run(prober, path, answer_request, &(Request){path, data_marker, lock_file}, sizeof(probe),
+	               &answer, &err) < 0)
 		probe.probe_error = err.code;
 	else if (answer.size == sizeof(probe))
 		memcpy(&probe, answer.data, sizeof(probe));

@@ -39,7 +39,8 @@ void guard_check_writable(const GuardSettings *settings, const SecretRules *rule
 {
 	for (size_t i = 0; i < settings->writable.count; i++) {
 		const char *path = settings->writable.items[i];
-		PathProbe probe = path_probe(prober, path, rules->profile->data_marker);
+		PathProbe probe =
+			path_probe(prober, path, rules->profile->data_marker, rules->profile->lock_file);
 
 		probe.app_starting = rules->app_starting;
 		check_writable(path, &probe, rules->profile, &rules->app_user, findings);

@@ -108,6 +108,16 @@ def test_a_missing_folder(tmp_path):
 
 
 @as_root
+def test_a_file_is_a_fault_unless_it_is_a_mount_of_its_own(folder):
+    target = write_files(folder, {"data": "", "volume/.keep": ""}) / "data"
+    only(check("--writable", target), "PathNotWritable", "ENOTDIR")
+    script = f"cd {folder}; mount -t tmpfs none volume; touch volume/file; mount --bind volume/file data"
+    result = in_own_mounts(script, "--writable", target)
+    assert result.codes == [] and "single file" in result.json["unchecked"][0]["reason"]
+    only(in_own_mounts(f"{script} -o ro", "--writable", target), "PathNotWritable", "read-only")
+
+
+@as_root
 def test_the_finding_names_the_evidence_and_the_cure(place, folder):
     only(check_as(place, "--writable", folder), "PathNotWritable", "EACCES", "owner 0:0", "mode 0755",
          "we run as 1000:1000", "filesystem ", "securityContext.fsGroup: 1000")
@@ -189,6 +199,10 @@ def test_kafka_and_lost_and_found(tmp_path):
     assert_quiet(check(*args))
     (tmp_path / "lost+found").mkdir()
     assert_quiet(check("--writable", tmp_path))
+    only(check(*args), "PathNotWritable", "lost+found", severity="warning")
+    write_files(tmp_path, {"zookeeper/myid": "1"})
+    assert_quiet(check(*args))
+    write_files(tmp_path, {".lock": ""})
     only(check(*args), "PathNotWritable", "lost+found", severity="warning")
     write_files(tmp_path, {"log0/meta.properties": ""})
     assert_quiet(check(*args))

@@ -159,7 +159,7 @@ static void judge_lost_found(const Subject *subject)
 {
 	const PathProbe *probe = subject->probe;
 
-	if (probe->has_data && *probe->data_folder)
+	if (probe->has_data ? *probe->data_folder != '\0' : probe->has_other_use)
 		return;
 	if (!probe->has_data && probe->app_starting) {
 		findings_add_unchecked(
@@ -201,6 +201,11 @@ void check_writable(const char *path, const PathProbe *probe, const Profile *pro
 		       "read-only.");
 	} else if (error == EMFILE || error == ENFILE || error == ENOMEM) {
 		findings_add_unchecked(findings, path, "the probe ran out of memory or descriptors");
+	} else if (probe->mounted_file) {
+		judge_space(&subject);
+		findings_add_unchecked(
+			findings, path,
+			"it is a single file, and a trial write could disturb the application");
 	} else if (is_breakage(error)) {
 		report(&subject, CODE_PATH_NOT_WRITABLE, "cannot create a file", error,
 		       "Check the volume's server or disk, then delete the pod so that it is mounted again.");

@@ -76,6 +76,7 @@ static const Profile profiles[] = {
 		.images = NAMES("kafka", "kafka-native", "cp-kafka", "cp-server"),
 		.accepts_common_name = true,
 		.data_marker = "meta.properties",
+		.lock_file = ".lock",
 		.refuses_lost_found = true,
 	},
 	{
