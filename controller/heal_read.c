@@ -69,7 +69,8 @@ static void on_object(void *arg, KubeResponse *response)
 		cJSON *object = STEAL(response->body);
 
 		if (text_equal(read->member, READ_REVISIONS))
-			cJSON_AddItemToArray(cJSON_AddArrayToObject(read->objects, READ_REVISIONS), object);
+			cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(read->objects, READ_REVISIONS),
+			                     object);
 		else
 			json_put(read->objects, read->member, object);
 	}
@@ -133,11 +134,22 @@ static bool get_owner(HealRead *read)
 	                          namespaced ? namespace_of(read) : NULL, json_text(reference, "name")));
 }
 
-static bool get_revision(HealRead *read)
+static bool get_revision(HealRead *read, const char *name)
 {
-	const char *name = json_text(read_set(read), "status.updateRevision");
-
 	return *name && get_path(read, READ_REVISIONS, kube_path(KUBE_REVISIONS, namespace_of(read), name));
+}
+
+static bool get_new_revision(HealRead *read)
+{
+	return get_revision(read, json_text(read_set(read), "status.updateRevision"));
+}
+
+/* Only to name the fields that differ. A pod's own label would say it better, but the pods are read last. */
+static bool get_old_revision(HealRead *read)
+{
+	const char *name = json_text(read_set(read), "status.currentRevision");
+
+	return !json_text_is(read_set(read), "status.updateRevision", name) && get_revision(read, name);
 }
 
 static void add_to(HealRead *read, const char *member, cJSON *object)
@@ -224,8 +236,9 @@ static bool list_pods(HealRead *read)
  */
 static void advance(HealRead *read)
 {
-	static bool (*const steps[])(HealRead *) = {get_report, get_object,   get_namespace, get_discovery,
-	                                            get_owner,  get_revision, list_siblings, list_pods};
+	static bool (*const steps[])(HealRead *) = {get_report,       get_object,    get_namespace,
+	                                            get_discovery,    get_owner,     get_new_revision,
+	                                            get_old_revision, list_siblings, list_pods};
 
 	while (read->next_step < COUNT_OF(steps))
 		if (steps[read->next_step++](read))
@@ -242,6 +255,7 @@ HealRead *heal_read_start(const HealQuery *query)
 
 	read->query = *query;
 	read->objects = cJSON_CreateObject();
+	cJSON_AddArrayToObject(read->objects, READ_REVISIONS);
 	advance(read);
 	return read;
 }

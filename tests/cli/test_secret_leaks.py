@@ -14,10 +14,13 @@ import pytest
 
 from support import binary, node
 from support.controller_rig import rig_fixture  # noqa: F401
+from support.fleet import LONG_AGO, add_workload, reference
+from support.injection import first_pod, guards, statefulset
 from support.minio import tenant_object
 from support.secret_cases import DAMAGES, LEAF, OTHER, keystore, pair
 from support.volume import as_bytes, write_files, write_volume
 from support.wait import wait_until
+from support.webhook import VersionedApi, Webhook
 
 MARKER = "Zq7plantedWord9xK"
 CONFIG = (f"export MINIO_ROOT_USER={MARKER}\nexport MINIO_ROOT_PASSWORD='{MARKER}'\n{MARKER}\n{MARKER}=1\n"
@@ -120,17 +123,11 @@ def test_the_controller(rig):
     assert_clean(json.dumps(published) + both_streams(controller))
 
 
-def test_scan(rig, tmp_path):
+@pytest.fixture
+def kubectl_env(rig, tmp_path):
     node.add_tools_to_path()
     if not shutil.which("kubectl"):
         pytest.skip("needs kubectl")
-    spec = {"containers": [{"name": "db", "image": "db:1",
-                            "volumeMounts": [{"name": "v", "mountPath": "/v"}]}],
-            "volumes": [{"name": "v", "secret": {"secretName": "planted"}}]}
-    rig.api.put("namespaces", {"metadata": {"name": "shop"}})
-    rig.api.put("secrets", secret())
-    rig.api.put("statefulsets",
-                {"metadata": {"name": "db", "namespace": "shop"}, "spec": {"template": {"spec": spec}}})
     server = {"server": f"https://127.0.0.1:{rig.api.port}",
               "certificate-authority": str(rig.api.account_dir / "ca.crt")}
     write_files(tmp_path, {"kubeconfig": json.dumps({
@@ -138,8 +135,58 @@ def test_scan(rig, tmp_path):
         "users": [{"name": "u", "user": {"tokenFile": str(rig.api.account_dir / "token")}}],
         "clusters": [{"name": "c", "cluster": server}]})})
     # Without these, kubectl keeps its cache in the working folder and has a default server.
-    env = {"HOME": tmp_path, "KUBECONFIG": tmp_path / "kubeconfig"}
-    assert_clean(both_streams(binary.run("scan", "-n", "shop", "--secrets", env=env)))
+    return {"HOME": tmp_path, "KUBECONFIG": tmp_path / "kubeconfig"}
+
+
+def test_scan(rig, kubectl_env):
+    spec = {"containers": [{"name": "db", "image": "db:1",
+                            "volumeMounts": [{"name": "v", "mountPath": "/v"}]}],
+            "volumes": [{"name": "v", "secret": {"secretName": "planted"}}]}
+    rig.api.put("namespaces", {"metadata": {"name": "shop"}})
+    rig.api.put("secrets", secret())
+    rig.api.put("statefulsets",
+                {"metadata": {"name": "db", "namespace": "shop"}, "spec": {"template": {"spec": spec}}})
+    assert_clean(both_streams(binary.run("scan", "-n", "shop", "--secrets", env=kubectl_env)))
+
+
+def planted_fields(suffix=""):
+    return {"args": [f"--password={MARKER}{suffix}"], "env": [{"name": "PASSWORD", "value": MARKER + suffix}]}
+
+
+def test_a_password_in_the_template_of_a_stuck_pod(rig, kubectl_env):
+    [pod] = add_workload(rig.api, replicas=1, wired=False)
+    workload = rig.api.get("statefulsets", "shop", "db")
+    for name in (workload["status"]["updateRevision"], "db-new"):
+        workload["spec"]["template"]["spec"]["containers"][0].update(planted_fields(name))
+        rig.api.put("controllerrevisions", {
+            "apiVersion": "apps/v1", "kind": "ControllerRevision",
+            "metadata": {"name": name, "namespace": "shop", "creationTimestamp": LONG_AGO,
+                         "labels": {"app": "db"}, "ownerReferences": [reference(workload)]},
+            "data": {"spec": {"template": workload["spec"]["template"]}}})
+    workload["status"]["updateRevision"] = "db-new"
+    rig.api.put("statefulsets", workload)
+    pod["spec"]["containers"][0].update(planted_fields())
+    for condition in pod["status"]["conditions"]:
+        condition["status"] = "False"
+    rig.api.put("pods", pod)
+
+    named = ["PodStuckOnOldRevision", "containers[db].args", "containers[db].env"]
+    assert_clean(both_streams(binary.run("scan", "-n", "shop", env=kubectl_env)), named)
+    assert_clean(both_streams(binary.run("heal", "shop/db", "--dry-run", env=kubectl_env)), named)
+    controller = rig.start()
+    wait_until(lambda: rig.events("PodStuckOnOldRevision"), "the Event")
+    published = rig.api.items("guardreports") + rig.api.items("events")
+    assert_clean(json.dumps(published) + both_streams(controller), named)
+
+
+def test_the_webhook(start, tmp_path):
+    with VersionedApi(tmp_path) as api:
+        server = Webhook(start, api, tmp_path).ready()
+        pod = server.admit(first_pod(statefulset(annotations={"grace": "soon"}, app=planted_fields())))
+        assert server.call("/inject", f'{{"request": {{"password": "{MARKER}')[0] == 400
+        server.process.stop()
+    added = json.dumps([pod["metadata"], guards(pod["spec"])])
+    assert_clean(added + both_streams(server.process), ["tenantguard-init", "grace"])
 
 
 @contextlib.contextmanager
