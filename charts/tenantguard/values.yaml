@@ -41,9 +41,10 @@ controller:
   heartbeat: 1m
   # A Secret with tls.crt, tls.key and ca.crt. Empty: the controller keeps a CA of its own.
   tlsSecret: ""
+  # docs/performance.md says how these grow with the fleet.
   resources:
     requests:
-      cpu: 10m
+      cpu: 25m
       memory: 32Mi
     limits:
       memory: 256Mi
