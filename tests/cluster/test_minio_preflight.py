@@ -15,8 +15,9 @@ def test_it_names_what_differs_and_shows_no_value(cluster, namespace, image):
     assert f"tenant/{namespace}/t: 1 of 1 pods hold the config.env" in result.stderr
 
     older = tenant.config_file("t-pool-0-0").replace(PASSWORD, "marker-old") + 'export GONE="marker-gone"\n'
-    namespace.kubectl("exec", "-i", "t-pool-0-0", "-c", "minio", "--", "sh", "-c",
-                      "cat >/tmp/minio/config.env", input=older)
+    # As an argument, since `kubectl exec -i` now and then loses a short input.
+    namespace.kubectl("exec", "t-pool-0-0", "-c", "minio", "--", "sh", "-c",
+                      'printf %s "$0" >/tmp/minio/config.env', older)
     result = preflight()
     assert (result.returncode, result.codes) == (1, ["SecretStale"])
     assert result.json["findings"][0]["message"].endswith("they differ in GONE, MINIO_ROOT_PASSWORD")
