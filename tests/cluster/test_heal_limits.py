@@ -128,6 +128,9 @@ def test_delete_stuck_goes_past_the_budget(release, spaces):
 
 def test_the_namespace_rate_holds_a_third_heal_back_across_a_restart(release, spaces):
     ns = spaces["rate"]
+    # An earlier test leaves two controllers, and the rate is exact only for one.
+    release.scale(0)
+    release.scale(1)
     use_up_rate(release, ns)
     release.scale(0)
     release.scale(1)
