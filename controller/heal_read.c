@@ -56,6 +56,11 @@ static bool may_lack(const HealRead *read, const Error *error)
 	return error->code == ENOENT || error->code == EACCES;
 }
 
+static void add_to(HealRead *read, const char *member, cJSON *object)
+{
+	cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(read->objects, member), object);
+}
+
 static void on_object(void *arg, KubeResponse *response)
 {
 	HealRead *read = arg;
@@ -69,8 +74,7 @@ static void on_object(void *arg, KubeResponse *response)
 		cJSON *object = STEAL(response->body);
 
 		if (text_equal(read->member, READ_REVISIONS))
-			cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(read->objects, READ_REVISIONS),
-			                     object);
+			add_to(read, READ_REVISIONS, object);
 		else
 			json_put(read->objects, read->member, object);
 	}
@@ -150,11 +154,6 @@ static bool get_old_revision(HealRead *read)
 	const char *name = json_text(read_set(read), "status.currentRevision");
 
 	return !json_text_is(read_set(read), "status.updateRevision", name) && get_revision(read, name);
-}
-
-static void add_to(HealRead *read, const char *member, cJSON *object)
-{
-	cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(read->objects, member), object);
 }
 
 static void on_list_started(void *arg)

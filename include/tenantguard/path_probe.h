@@ -24,7 +24,7 @@ typedef struct {
 	uint64_t inodes, inodes_free;
 
 	bool has_lost_found;
-	bool has_other_use;               /* it holds more than lost+found, but not the lock file */
+	bool has_other_use;               /* it holds lost+found and more, but not the lock file */
 	bool has_data;                    /* the marker was found */
 	char data_folder[PROBE_NAME_MAX]; /* where: "" for the folder itself, else "/SUB" or "/SUB/SUB" */
 	Ownership data_ownership;

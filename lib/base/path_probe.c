@@ -138,7 +138,7 @@ static void examine(const Request *request, PathProbe *probe)
 	probe->read_error = readable < 0 ? errno : 0;
 	probe->write_error = try_writing(dir);
 	probe->has_lost_found = fstatat(dir, LOST_FOUND, &status, 0) == 0 && S_ISDIR(status.st_mode);
-	probe->has_other_use = request->lock_file && has_other_use(request, dir);
+	probe->has_other_use = probe->has_lost_found && request->lock_file && has_other_use(request, dir);
 	if (request->marker)
 		find_data(request, "", 0, &(int){MARKER_ENTRIES}, probe);
 }
