@@ -4,6 +4,7 @@ import pytest
 
 from support import binary, incidents
 from support.manual import Page
+from support.release import install_crd
 from support.wait import wait_until
 
 
@@ -42,6 +43,7 @@ def test_the_manual_cures_ordered_ready(cluster, ns, heal, tmp_path):
     env = {**cluster.env, "TENANTGUARD_GRACE": "1s"}
     with Page("docs/healing.md", tmp_path, env=env, replace={"analytics": ns.name}) as page:
         assert "evict cured pod/trino-0" in page.run("From a laptop")
+        install_crd(cluster)  # the page's other commands read GuardReports
         page.run()
     assert incidents.is_rolled_out(ns, "trino")
     again = binary.run("heal", f"{ns}/trino", env=cluster.env)
