@@ -38,6 +38,20 @@ static cJSON *add_container(Plan *plan, const char *list, const char *name, cons
 	return container;
 }
 
+/*
+ * The kubelet starts one init container a second. A native sidecar makes the same checks, so the pod waits
+ * for another only where it keeps data, or where something must be done before the application starts.
+ */
+static bool needs_init_container(const Plan *plan)
+{
+	static const char *const options[] = {"writable", "stage", "enforce", "fix-modes"};
+	bool needed = plan->settings->ordinary_sidecar || plan->context->kind == &kind_stateful_set;
+
+	for (size_t i = 0; i < COUNT_OF(options); i++)
+		needed |= json_member(plan->options, options[i]) != NULL;
+	return needed;
+}
+
 static int plan_containers(Plan *plan, Error *err)
 {
 	static const char *const names[] = {INIT_CONTAINER, AGENT_CONTAINER};
@@ -48,8 +62,6 @@ static int plan_containers(Plan *plan, Error *err)
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (find_container(plan->spec, names[i]))
 			return fail(err, EEXIST, "it has a container of its own named %s", names[i]);
-	if (fit_resources(plan, &init_resources, &resources, err) < 0)
-		return -1;
 	choose_application(plan);
 	read_option_annotations(plan);
 	choose_profile(plan);
@@ -60,8 +72,12 @@ static int plan_containers(Plan *plan, Error *err)
 	plan_sources(plan);
 	connect_to_controller(plan);
 
+	bool with_init = needs_init_container(plan);
+	if (fit_resources(plan, with_init ? &init_resources : NULL, &resources, err) < 0)
+		return -1;
+	if (with_init)
+		add_container(plan, "initContainers", INIT_CONTAINER, plan->commands[0], init_resources);
 	/* No probes: a sidecar's readiness counts toward the pod's. */
-	add_container(plan, "initContainers", INIT_CONTAINER, plan->commands[0], init_resources);
 	cJSON *agent = add_container(plan, native ? "initContainers" : "containers", AGENT_CONTAINER,
 	                             plan->commands[1], resources);
 	add_login_variables(plan, agent);

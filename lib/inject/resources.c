@@ -155,9 +155,10 @@ int fit_resources(const Plan *plan, cJSON **out_init, cJSON **out_sidecar, Error
 		if (fit_one(&(Sizing){.plan = plan, .limits = limits}, &counted[i], settings[i], init,
 		            sidecar, err) < 0)
 			return -1;
-	if (check_room(&(Sizing){plan, limits, init, sidecar}, err) < 0)
+	if (check_room(&(Sizing){plan, limits, out_init ? init : NULL, sidecar}, err) < 0)
 		return -1;
-	*out_init = STEAL(init);
+	if (out_init)
+		*out_init = STEAL(init);
 	*out_sidecar = STEAL(sidecar);
 	return 0;
 }

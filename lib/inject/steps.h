@@ -8,7 +8,7 @@
 int check_pod_spec(const cJSON *spec, Error *err);
 /* platform.c: fails for a pod that may be scheduled where the image cannot run. */
 int check_platform(const Plan *plan, Error *err);
-/* resources.c: both stay NULL where the containers must have none. */
+/* resources.c: both stay NULL where the containers must have none. `out_init` may be NULL. */
 int fit_resources(const Plan *plan, cJSON **out_init, cJSON **out_sidecar, Error *err);
 /* room.c */
 int check_room(const Sizing *pod, Error *err);

@@ -14,6 +14,7 @@ from support.injection import (IMAGE, added_secrets, containers, guards, inject,
                                options, pod_spec, run_inject as run, statefulset, with_volume)
 
 OPTIONAL = {"optional": True}
+CLAIM = {"persistentVolumeClaim": {"claimName": "c"}}
 
 WRITTEN = """\
 # The café's database
@@ -131,7 +132,7 @@ def test_all_kinds_are_guarded_when_asked_and_only_if_they_use_a_secret_or_a_cla
         assert ("warning" in done.stderr) == (done.json == workload)
         return bool(guards(pod_spec(done.json)))
 
-    agent = guards(inject(of_kind(kind, statefulset()), "--kinds=all"))[1]
+    agent, = guards(inject(of_kind(kind, statefulset()), "--kinds=all"))
     assert options(agent)["secret"] == "/certs"
     assert is_guarded(of_kind(kind, with_volume(CLAIM)), "--kinds=all")
     assert not is_guarded(of_kind(kind, statefulset(labels={"tenantguard.dev/inject": "all"})))
@@ -141,6 +142,18 @@ def test_all_kinds_are_guarded_when_asked_and_only_if_they_use_a_secret_or_a_cla
     pod_spec(bare)["imagePullSecrets"] = [{"name": "pull"}]
     assert not is_guarded(of_kind(kind, bare), "--kinds=all")
     assert is_guarded(bare, "--kinds=all")
+
+
+@pytest.mark.parametrize("workload, flags", [
+    (with_volume({"secret": {"secretName": "db-tls"}}), []),
+    (of_kind("Deployment", with_volume(CLAIM)), []),
+    (of_kind("Deployment", statefulset()), ["--sidecar=ordinary"]),
+    (of_kind("Deployment", statefulset()), ["--default-annotation=tenantguard.dev/enforce=true"]),
+    *((of_kind("Deployment", statefulset(annotations=dict([option]))), []) for option in [
+        ("enforce", "true"), ("fix-modes", "true"), ("stage", "/certs"), ("writable", "/data")])])
+def test_the_init_container_is_added_where_the_application_must_wait_for_it(workload, flags):
+    added = guards(inject(workload, "--kinds=all", *flags))
+    assert [guard["args"] for guard in added] == [["init"], ["agent"]]
 
 
 def test_it_names_the_workloads_with_secrets_that_it_leaves_out():
@@ -204,7 +217,6 @@ def test_an_ordinary_sidecar_goes_last():
 
 
 STACKABLE = {"ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": "secrets.stackable.tech"}}}}
-CLAIM = {"persistentVolumeClaim": {"claimName": "c"}}
 SECRET = {"secret": {"secretName": "s"}}
 
 

@@ -16,7 +16,7 @@ VAULT = {"vault.hashicorp.com/agent-inject": "true"}
 
 
 def told(workload, *flags, **expectations):
-    return options(guards(inject(workload, *flags, **expectations))[1])
+    return options(guards(inject(workload, *flags, **expectations))[-1])
 
 
 def folders(workload, *flags):

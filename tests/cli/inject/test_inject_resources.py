@@ -115,3 +115,6 @@ def test_a_quota_must_have_room_for_the_guard_in_every_replica(kind, memory, bes
 def test_the_init_container_counts_where_it_is_the_largest():
     assert not guards(inject(sized("20m"), beside=[quota({"cpu": "49m"})], warns="no room"))
     assert guards(inject(sized("20m"), beside=[quota({"cpu": "50m"})]))
+    without_one = of_kind("Deployment", sized("20m"))
+    without_one["spec"]["strategy"] = {"type": "Recreate"}
+    assert guards(inject(without_one, "--kinds=all", beside=[quota({"cpu": "30m"})]))
