@@ -82,27 +82,39 @@ const cJSON *json_first(const cJSON *container)
 	return container ? container->child : NULL;
 }
 
-static cJSON *find_member(const cJSON *object, const char *name, size_t length)
+/*
+ * The name ends at `stop` or at its NUL. If it is found, `name` is moved to that end. Decoding is mostly these
+ * lookups, and most members differ in their first letter, so a call to measure or compare would dominate.
+ */
+static cJSON *find_member(const cJSON *object, const char **name, char stop)
 {
-	for (cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member; member = member->next)
-		if (member->string && (!length || *member->string == *name) &&
-		    strncmp(member->string, name, length) == 0 && !member->string[length])
+	const char *wanted = *name;
+
+	for (cJSON *member = object && object->type & cJSON_Object ? object->child : NULL; member;
+	     member = member->next) {
+		const char *key = member->string;
+		size_t at = 0;
+
+		while (key && key[at] == wanted[at] && key[at] && key[at] != stop)
+			at++;
+		if (key && !key[at] && (!wanted[at] || wanted[at] == stop)) {
+			*name += at;
 			return member;
+		}
+	}
 	return NULL;
 }
 
 const cJSON *json_member(const cJSON *object, const char *name)
 {
-	return find_member(object, name, strlen(name));
+	return find_member(object, &name, '\0');
 }
 
 const cJSON *json_get(const cJSON *value, const char *path)
 {
 	while (value && *path) {
-		size_t length = strcspn(path, ".");
-
-		value = find_member(value, path, length);
-		path += length + (path[length] == '.');
+		value = find_member(value, &path, '.');
+		path += *path == '.';
 	}
 	return value;
 }
@@ -174,7 +186,7 @@ static void set_member(cJSON *object, const char *name, cJSON *value)
 cJSON *json_put(cJSON *object, const char *path, cJSON *value)
 {
 	for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
-		cJSON *inner = find_member(object, path, (size_t)(dot - path));
+		cJSON *inner = find_member(object, &(const char *){path}, '.');
 
 		if (!cJSON_IsObject(inner)) {
 			AUTO(char) name = xmemdup(path, (size_t)(dot - path));

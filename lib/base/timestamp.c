@@ -19,9 +19,14 @@ static bool has_shape(const char *text, const char *shape)
 	return true;
 }
 
+/* Its shape has been checked. Every pod has a dozen times, and strtol() is most of their cost. */
 static int number_at(const char *text)
 {
-	return (int)strtol(text, NULL, 10);
+	int number = 0;
+
+	for (; isdigit((unsigned char)*text); text++)
+		number = number * 10 + *text - '0';
+	return number;
 }
 
 static bool parse_offset(const char *text, time_t *seconds)
