@@ -57,7 +57,7 @@ def test_scan_names_each_cause_and_the_manual_silences_one(cluster, shop, tmp_pa
     checks = Page("docs/checks.md", tmp_path, env=cluster.env, replace=names)
     assert "the registry does not have this tag" in checks.run("Workloads", findings=True)
     Page("docs/status.md", tmp_path, env=cluster.env, replace=names).run("Silencing a finding")
-    wait_until(lambda: shop.get("guardreports", "ledger")["findings"][0].get("silenced"))
+    wait_until(lambda: only_finding(shop, "ledger", "ImagePullFailing").get("silenced"))
     shop.patch("statefulsets", "ledger", {"metadata": {"annotations": {"tenantguard.dev/silence": None}}})
 
 

@@ -65,7 +65,7 @@ def test_a_named_secret_and_the_manual(cluster, image, site, tmp_path):
     assert wait_until(lambda: home.get("secrets", f"{name}-ca"))["data"] == secret["data"]
 
     names = {"-n shop": f"-n {shop}", "namespace=tenantguard": f"namespace={home}",
-             "name=tenantguard": f"name={name}"}
+             " name=tenantguard": f" name={name}"}
     metrics, reports, install = (Page(page, tmp_path, env=cluster.env, replace=names)
                                  for page in ("docs/alerts.md", "docs/status.md", "docs/install.md"))
     assert f'workload="{name}.controller",code="KeyMismatch",severity="error"}} 1' in metrics.run("Metrics")
