@@ -70,7 +70,7 @@ build/fuzz/flags: FORCE
 	@$(call write_if_changed,$(FUZZ_CC) $(FUZZ_CFLAGS))
 
 $(eval $(call variant,system,$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(system_includes),build/system/flags))
-$(eval $(call variant,unit,$$(CC) -g $$(sanitizers) $$(system_includes),build/system/flags))
+$(eval $(call variant,unit,$$(CC) -g $$(sanitizers) -fno-pie $$(system_includes),build/system/flags))
 $(eval $(call variant,fuzz,$$(FUZZ_CC) -gline-tables-only $$(FUZZ_CFLAGS) $$(sanitizers) -fsanitize=fuzzer-no-link \
 	$$(system_includes),build/fuzz/flags))
 # Unlike gcc, clang objects to a partial nested initializer, and to a variable that only its cleanup uses.

@@ -5,8 +5,8 @@ lint: $(if $(FILES),,lint-structure)
 	@JOBS=$(JOBS) PYTHON=$(PYTHON) scripts/lint $(FILES) -- \
 		$(language) $(version_flag) -iquote . $(system_includes)
 
-lint-structure: $(sources:%.c=build/system/obj/%.o)
-	@$(PYTHON) scripts/check_structure.py build/system/obj $(sources)
+lint-structure: $(sources:%.c=build/unit/obj/%.o)
+	@$(PYTHON) scripts/check_structure.py build/unit/obj $(sources)
 
 format:
 	@scripts/lint --format $(FILES)

@@ -12,8 +12,13 @@ unit_programs := $(patsubst tests/unit/%.c,build/unit/%,$(call selected,tests/un
 unit_support := $(patsubst %.c,build/unit/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 fuzzers := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(call selected,tests/fuzz/,_fuzz.c))
 
+# Relocating the sanitizers' tables would take a quarter of a short run.
+link_sanitized = $(call quiet,LD)$(CC) $(sanitizers) -no-pie $(filter %.o %.a,$^) $(system_libs) -o $@
+# Freed memory is watched until this much more has been freed. Touching new pages is most of a long run's cost.
+asan_options := quarantine_size_mb=32
+
 build/unit/%_test: build/unit/obj/tests/unit/%_test.o $(unit_support) build/unit/modules.a
-	$(call quiet,LD)$(CC) $(sanitizers) $^ $(system_libs) -lcriterion -o $@
+	$(link_sanitized) -lcriterion
 
 build/fuzz/%_fuzz: build/fuzz/obj/tests/fuzz/%_fuzz.o build/fuzz/modules.a
 	$(call quiet,LD)$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer $^ $(system_libs) -o $@
@@ -22,7 +27,8 @@ unit-programs: $(unit_programs)
 
 # Criterion prints a leak and still exits 0, unless the sanitizer aborts.
 unit: $(unit_programs)
-	@export ASAN_OPTIONS=abort_on_error=1:detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1; failed=; \
+	@export ASAN_OPTIONS=$(asan_options):abort_on_error=1:detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1; \
+	failed=; \
 	for program in $^; do \
 		printf '%s: ' $$program; $$program --timeout 120 $(ARGS) 2>&1 || failed="$$failed $$program"; \
 	done; \
@@ -31,34 +37,38 @@ unit: $(unit_programs)
 fuzz: $(fuzzers)
 	@scripts/fuzz $(FUZZ_SECONDS) "$(ARGS)" $^
 
+# kubectl, helm and the cluster otherwise spend much of a full machine on collecting garbage and on idle threads.
+go_settings = GOGC=600 GOMAXPROCS=$$((($(JOBS) + 1) / 2))
 # One worker for a single file, so that output is live and a debugger works.
-pytest = $(PYTHON) -m pytest $(if $(word 2,$1),--numprocesses $2 --dist loadfile) $1 $(ARGS)
+pytest = $(go_settings) $(PYTHON) -m pytest $(if $(word 2,$1),--numprocesses $2 --dist loadfile) $1 $(ARGS)
 
 # These tests wait more than they work.
-CLUSTER_JOBS ?= 6
-CLI_JOBS ?= $(shell expr $(JOBS) + 2)
+CLUSTER_JOBS ?= 8
+CLI_JOBS ?= $(shell expr $(JOBS) + 4)
 
 # Here T also takes the folder of a role.
 cli_files := $(sort $(wildcard $(foreach name,$(or $(T),*),tests/cli/*/test_$(name).py tests/cli/$(name)/test_*.py)))
 
-test-cli: $(if $(TENANTGUARD_BINARY),,static all)
+test-cli: $(if $(TENANTGUARD_BINARY),,static build/unit/tenantguard)
 	$(if $(cli_files),,$(error No test file or folder in tests/cli is called $(T)))
 	$(call pytest,$(cli_files),$(CLI_JOBS))
 
 # What the sanitized run cannot show: process limits, and the libraries that are shipped.
-test-static: static all
+test-static: static build/unit/tenantguard
 	$(call pytest,$(cli_files),$(JOBS)) -m "native or smoke"
 
 build/unit/tenantguard: $(sources:%.c=build/unit/obj/%.o) build/sources
-	$(call quiet,LD)$(CC) $(sanitizers) $(filter %.o,$^) $(system_libs) -o $@
+	$(link_sanitized)
 
 # The same tests under ASan and UBSan, so that the controller, its watches and its heals meet them too.
-test-sanitized: build/unit/tenantguard all
-	TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 $(call pytest,$(cli_files),$(CLI_JOBS))
+test-sanitized: build/unit/tenantguard
+	ASAN_OPTIONS=$(asan_options) TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 \
+		$(call pytest,$(cli_files),$(CLI_JOBS))
 
 cluster_files := $(call selected,tests/cluster/test_,.py)
-slowest := self_healing heal_data heal_restart guarded_pods install any_program logins minio minio_duties \
-	injection guard_costs heal_quiet heal_incidents heal_harm heal_limits rotation cannot_start
+slowest := self_healing heal_restart install guarded_pods heal_data logins status any_program minio_duties minio \
+	rotate_page air_gap heal_surge heal_limits heal_incidents heal_quiet cannot_start injection heal_harm \
+	heal_command rotation dashboard guard_costs controller
 slowest := $(foreach name,$(slowest),$(filter %/test_$(name).py,$(cluster_files)))
 
 test-cluster: test-image
@@ -77,7 +87,7 @@ test:
 test-dist:
 	@scripts/install-packages system static cross python test
 	@tests/cluster/cluster install
-	@$(MAKE) -j$(JOBS) all test-image dist
+	@$(MAKE) -j$(JOBS) test-image dist
 	TENANTGUARD_BINARY=build/$(OTHER_ARCH)/tenantguard \
 		TENANTGUARD_EMULATOR=$$(command -v qemu-$(if $(filter arm64,$(ARCH)),x86_64,aarch64)) $(MAKE) test-cli
 	TEST_ARCHES="$(ARCHES)" $(MAKE) test-cluster T=air_gap

@@ -12,6 +12,7 @@ import pytest
 
 from support import issuers, pki, rotation, servers
 from support.cluster import Unavailable
+from support.databases import postgres_programs
 from support.rotation import Running
 from support.wait import holds_for, wait_until
 
@@ -25,8 +26,9 @@ RECREATED = dataclasses.replace(servers.POSTGRES, name="recreated", kind="Deploy
 def sql(running, statement):
     """The output, or None unless the server acknowledged it."""
     for pod in running.namespace.items("pods", f"app={running.server.name}"):
-        done = subprocess.run(["psql", "-XAtc", statement, f"host={pod['status'].get('podIP', '127.0.0.1')} "
-                               "user=postgres sslmode=disable connect_timeout=2"], capture_output=True)
+        done = subprocess.run([postgres_programs() / "psql", "-XAtc", statement,
+                               f"host={pod['status'].get('podIP', '127.0.0.1')} user=postgres "
+                               "sslmode=disable connect_timeout=2"], capture_output=True)
         if done.returncode == 0:
             return done.stdout.decode()
     return None

@@ -18,13 +18,14 @@ PATH = Path(os.environ.get("TENANTGUARD_BINARY") or ROOT / "build/static/tenantg
 EMULATOR = os.environ.get("TENANTGUARD_EMULATOR", "").split()
 SANITIZED = bool(os.environ.get("TENANTGUARD_SANITIZED"))
 COMMAND = [*EMULATOR, str(PATH)]
+INHERITED = ("PATH", "ASAN_OPTIONS", "GOGC", "GOMAXPROCS")
 
 Environment = Optional[Mapping[str, object]]
 
 
 def environment(extra: Environment = None) -> dict[str, str]:
     """Little is inherited, so that a test never finds the settings or the cluster of whoever runs it."""
-    inherited = {name: os.environ[name] for name in ("PATH", "ASAN_OPTIONS") if name in os.environ}
+    inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     given = {name: str(value) for name, value in (extra or {}).items()}
     return {**inherited, "KUBECONFIG": "/dev/null", **given}
 

@@ -23,6 +23,7 @@ from support.wait import wait_until
 
 Manifest = Union[str, Mapping[str, Any]]  # YAML text, or one object
 ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+RECYCLED_AT_ONCE = 8
 
 
 class Unavailable(Exception):
@@ -158,7 +159,8 @@ class Cluster(Scope):
         return self._node
 
     def new_namespace(self, prefix: str = "test", labels: Optional[Mapping[str, str]] = None) -> Namespace:
-        if self._node and any(pv["status"]["phase"] == "Released" for pv in self.items("persistentvolumes")):
+        if self._node and [pv["status"]["phase"] for pv in self.items("persistentvolumes")].count(
+                "Released") >= RECYCLED_AT_ONCE:
             self._node.script("recycle")
         namespace = Namespace(self.api, f"{prefix}-{secrets.token_hex(3)}")
         self.create("namespaces", {"metadata": {"name": namespace.name, "labels": labels}})

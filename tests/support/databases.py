@@ -22,6 +22,11 @@ INSTALL_MARIADB = ["mariadb-install-db", *SMALL_MARIADB, "--skip-test-db",
                    "--auth-root-authentication-method=normal"]
 
 
+def postgres_programs() -> Path:
+    """Those on PATH are Perl scripts that take longer to start than a query does."""
+    return Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
+
+
 class Database:
     scheme: str
     stop_signal: int
@@ -85,7 +90,7 @@ class Postgres(Database):
 
     def __init__(self, folder: Path, host: str) -> None:
         super().__init__(folder, host)
-        self._programs = Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
+        self._programs = postgres_programs()
         self._run(self._programs / "initdb", "--no-sync", "--no-locale", "-U", "postgres", "-D", "data")
         (folder / "data/pg_hba.conf").write_text(
             "local all all trust\nhost all trusted all trust\nhost all clear all password\n"

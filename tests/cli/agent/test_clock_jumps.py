@@ -1,4 +1,4 @@
-"""The date is set while the agent runs. A static binary takes no preload, so this drives the system build."""
+"""The date is set while the agent runs. A static binary takes no preload, so this drives the sanitized one."""
 
 import glob
 import os
@@ -11,12 +11,12 @@ from support.pod_peers import Application, FakeController, mount_use, pod_facts,
 from support.volume import write_volume
 from support.wait import holds_for
 
-PROGRAM = ROOT / "build/tenantguard"
+PROGRAM = ROOT / "build/unit/tenantguard"
 LIBRARIES = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
 
 pytestmark = [
     pytest.mark.native,
-    pytest.mark.skipif(not (LIBRARIES and PROGRAM.exists()), reason="needs libfaketime and `make`"),
+    pytest.mark.skipif(not (LIBRARIES and PROGRAM.exists()), reason="needs libfaketime and `make test-cli`"),
 ]
 
 
@@ -34,7 +34,7 @@ def set_date(tmp_path):
 def agent(start, tmp_path, monkeypatch, set_date):
     monkeypatch.setattr(binary, "COMMAND", [str(PROGRAM)])
     env = {"LD_PRELOAD": LIBRARIES[0], "FAKETIME_TIMESTAMP_FILE": tmp_path / "date", "FAKETIME_NO_CACHE": 1,
-           "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1}
+           "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1, "ASAN_OPTIONS": "verify_asan_link_order=0"}
     starter = agent_starter(start, tmp_path)
     return lambda *args: starter(*args, env=env)
 
