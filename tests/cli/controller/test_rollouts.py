@@ -45,7 +45,8 @@ def test_check_finds_a_key_that_a_rollout_lacks():
 def test_inject_guards_a_rollout():
     plain = rollout(pod_spec(wired=False, secret="tls"))
     guarded = binary.run("inject", "--kinds=all", "--image=guard:1", "-", input=json.dumps(plain)).json
-    assert guarded["spec"]["template"]["spec"]["initContainers"][0]["name"] == "tenantguard-init"
+    assert [guard["name"] for guard in guarded["spec"]["template"]["spec"]["initContainers"]] == [
+        "tenantguard"]
 
 
 def test_scan_reads_rollouts_only_where_there_are_some(rig, tmp_path):
