@@ -5,6 +5,7 @@ told to restart only those two. tenantguard watches the Secrets, as Reloader doe
 """
 
 import contextlib
+import statistics
 import time
 from typing import Iterator, Mapping, Optional
 
@@ -13,7 +14,7 @@ from bench.reloader import reloader
 from support import databases, example, rotation
 from support.cluster import Cluster, Namespace, is_ready
 from support.login_sites import MARIADB, NODE_IP, POSTGRES, SECOND, Site
-from support.release import Release
+from support.release import Release, install_crd
 from support.server_images import push_database
 from support.wait import wait_until
 
@@ -22,6 +23,8 @@ CASES = [(f"{name} {place}", kind, place != "in a pod")
          for name, kind in (("PostgreSQL", POSTGRES), ("MariaDB", MARIADB))
          for place in ("in a pod", "outside")]
 TIMES_RELOADER = 3
+# The kubelet looks at its containers once a second, so one run is up to a second off, under either tool.
+RUNS = 3
 
 
 def ready_pods(site: Site, app: str) -> set[str]:
@@ -63,22 +66,34 @@ def rotate(cluster: Cluster, namespaces: list[Namespace], images: Mapping[str, t
             cluster.remove_namespace(site.namespace)
 
 
+def rotate_guarded(cluster: Cluster, images: Mapping[str, tuple[str, str]]) -> dict[str, float]:
+    ours = [cluster.new_namespace("guarded", rotation.GUARDED) for _ in CASES]
+    values = {**rotation.healing_values(remedies=["surge", "restart"]),
+              "secrets": [f"{namespace}/*" for namespace in ours]}
+    release = Release(cluster, cluster.push_tenantguard(), ours, values)
+    release.upgrade()
+    for namespace in ours:
+        rotation.annotate(cluster, namespace, heal="true", window="always")
+        rotation.wait_for_webhook(namespace)
+    times = dict(rotate(cluster, ours, images))
+    release.uninstall()
+    return times
+
+
+def rotate_reloaded(cluster: Cluster, images: Mapping[str, tuple[str, str]]) -> dict[str, float]:
+    theirs = [cluster.new_namespace("plain", example.RESTRICTED) for _ in CASES]
+    return dict(rotate(cluster, theirs, images, {"reloader.stakater.com/auto": "true"}))
+
+
 def measure(cluster: Cluster) -> list[Figure]:
     images = {}
     for name in ("postgres", "mariadb"):
         server = push_database(cluster, name)
         images[name] = server, cluster.copy_image(server, f"databases/shop:{name}")
-    ours = [cluster.new_namespace("guarded", rotation.GUARDED) for _ in CASES]
-    values = {**rotation.healing_values(remedies=["surge", "restart"]), "crds": {"install": True},
-              "secrets": [f"{namespace}/*" for namespace in ours]}
-    Release(cluster, cluster.push_tenantguard(), ours, values).upgrade()
-    for namespace in ours:
-        rotation.annotate(cluster, namespace, heal="true", window="always")
-        rotation.wait_for_webhook(namespace)
-    own = dict(rotate(cluster, ours, images))
-    peer: dict[str, float] = {}
+    install_crd(cluster)
+    own = [rotate_guarded(cluster, images) for _ in range(RUNS)]
     with reloader(cluster) as running:
-        if running:
-            theirs = [cluster.new_namespace("plain", example.RESTRICTED) for _ in CASES]
-            peer = dict(rotate(cluster, theirs, images, {"reloader.stakater.com/auto": "true"}))
-    return [Figure(work, "s", seconds, peer.get(work), 1 / TIMES_RELOADER) for work, seconds in own.items()]
+        peer = [rotate_reloaded(cluster, images) for _ in range(RUNS if running else 0)]
+    return [Figure(work, "s", statistics.median(run[work] for run in own),
+                   statistics.median(run[work] for run in peer) if peer else None, 1 / TIMES_RELOADER)
+            for work in own[0]]
