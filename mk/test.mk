@@ -1,7 +1,8 @@
 # T names the files to run: `make unit T=pem`, `make test-cli T="check agent"`. ARGS goes to the runner.
 # Unit tests link every source but cli/main.c, and may include a private header by its path from the top.
 # TENANTGUARD_BINARY names another binary for test-cli, and CLUSTER_DIR another folder for the cluster.
-.PHONY: test unit-programs unit fuzz test-cli test-static test-sanitized test-cluster test-package test-dist
+.PHONY: test unit-programs unit fuzz test-cli test-static test-sanitized test-cluster test-package test-dist \
+	test-bytecode
 
 FUZZ_SECONDS ?= 60
 
@@ -55,7 +56,7 @@ test-cli: $(if $(TENANTGUARD_BINARY),,static build/unit/tenantguard)
 
 # What the sanitized run cannot show: process limits, and the libraries that are shipped.
 test-static: static build/unit/tenantguard
-	$(call pytest,$(cli_files),$(JOBS)) -m "native or smoke"
+	$(call pytest,$(cli_files),$(JOBS)) -m "native or shipped"
 
 build/unit/tenantguard: $(sources:%.c=build/unit/obj/%.o) build/sources
 	$(link_sanitized)
@@ -74,6 +75,10 @@ slowest := $(foreach name,$(slowest),$(filter %/test_$(name).py,$(cluster_files)
 test-cluster: test-image
 	$(call pytest,$(slowest) $(filter-out $(slowest),$(cluster_files)),$(CLUSTER_JOBS))
 
+# Workers that start together would all compile them.
+test-bytecode:
+	@$(PYTHON) -m pytest --collect-only -qq >/dev/null || true # a broken test then fails its own suite
+
 test-package: test-image
 	$(call pytest,$(call selected,tests/package/test_,.py),0)
 
@@ -83,13 +88,15 @@ test:
 	@tests/cluster/cluster install || true # the cluster suite then names what it lacks
 	@JOBS=$(JOBS) scripts/run-suites $(ALSO)
 
-# What a release needs beyond `make test`: both architectures, toolchains rebuilt from nothing, the demo.
+# What a release needs beyond `make test`: both architectures, the sanitizers on the tests that it ran without
+# them, toolchains rebuilt from nothing, and the demo.
 test-dist:
 	@scripts/install-packages system static cross python test
 	@tests/cluster/cluster install
 	@$(MAKE) -j$(JOBS) test-image dist
 	TENANTGUARD_BINARY=build/$(OTHER_ARCH)/tenantguard \
 		TENANTGUARD_EMULATOR=$$(command -v qemu-$(if $(filter arm64,$(ARCH)),x86_64,aarch64)) $(MAKE) test-cli
+	$(MAKE) -j$(JOBS) test-sanitized ARGS="-m shipped"
 	TEST_ARCHES="$(ARCHES)" $(MAKE) test-cluster T=air_gap
 	TEST_ARCHES="$(ARCHES)" TEST_FRESH_TOOLCHAIN=1 $(MAKE) test-package
 	$(MAKE) demo

@@ -7,14 +7,15 @@ import pytest
 
 from support import binary, node
 
-# These lean on what the shipped OpenSSL, iconv, libcurl and resolver are built with.
-SMOKE = ("tests/cli/secrets/", "tests/cli/check/test_check.py", "tests/cli/platform/test_name_lookup.py",
-         "tests/cli/project/test_compatibility.py")
+# `make test` runs each test once. These lean on what the shipped OpenSSL, iconv, libcurl and resolver are built
+# with, so they get the shipped binary. The others, with every command that keeps running, get the sanitizers.
+SHIPPED = ("tests/cli/secrets/", "tests/cli/check/", "tests/cli/platform/test_name_lookup.py",
+           "tests/cli/project/test_compatibility.py")
 
 
 def pytest_itemcollected(item):
-    if item.nodeid.startswith(SMOKE):
-        item.add_marker("smoke")
+    if item.nodeid.startswith(SHIPPED):
+        item.add_marker("shipped")
 
 
 def pytest_collection_modifyitems(config, items):

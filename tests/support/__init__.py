@@ -14,8 +14,8 @@ in its conftest.py. Its files run in parallel on one cluster, the slowest first 
 failure prints the pods, reports, Events and logs. Poll with `get` and `items`, which cost far less than
 `kubectl`.
 
-`@pytest.mark.native` leaves a test out of the runs under qemu-user and the sanitizers. `SMOKE` in
-tests/conftest.py lists the files that run on the static binary too, whose libraries are not the system's.
+`@pytest.mark.native` leaves a test out of the runs under qemu-user and the sanitizers. `SHIPPED` in
+tests/conftest.py lists the files that `make test` runs on the static binary instead of the sanitized one.
 """
 
 from pathlib import Path
