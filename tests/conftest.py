@@ -7,8 +7,8 @@ import pytest
 
 from support import binary, node
 
-# `make test` runs each test once. These lean on what the shipped OpenSSL, iconv, libcurl and resolver are built
-# with, so they get the shipped binary. The others, with every command that keeps running, get the sanitizers.
+# `make test` runs each test once. These lean on the shipped OpenSSL, iconv, libcurl and resolver, so they get
+# the shipped binary. The others, with every command that keeps running, get the sanitizers.
 SHIPPED = ("tests/cli/secrets/", "tests/cli/check/", "tests/cli/platform/test_name_lookup.py",
            "tests/cli/project/test_compatibility.py")
 

@@ -83,8 +83,8 @@ const cJSON *json_first(const cJSON *container)
 }
 
 /*
- * The name ends at `stop` or at its NUL. If it is found, `name` is moved to that end. Decoding is mostly these
- * lookups, and most members differ in their first letter, so a call to measure or compare would dominate.
+ * The name ends at `stop` or at its NUL. If it is found, `name` is moved to that end. Decoding is mostly
+ * these lookups, and most members differ in their first letter, so a call to compare would dominate.
  */
 static cJSON *find_member(const cJSON *object, const char **name, char stop)
 {

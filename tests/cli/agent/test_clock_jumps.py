@@ -1,4 +1,4 @@
-"""The date is set while the agent runs. A static binary takes no preload, so this drives the sanitized one."""
+"""The date is set while the agent runs. A static binary takes no preload, so this runs the sanitized one."""
 
 import glob
 import os
