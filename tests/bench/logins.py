@@ -18,13 +18,15 @@ from support.release import Release, install_crd
 from support.server_images import push_database
 from support.wait import wait_until
 
+Images = Mapping[str, tuple[str, str]]  # of the server and its clients
 CLIENTS = ("asking", "idle")
 CASES = [(f"{name} {place}", kind, place != "in a pod")
          for name, kind in (("PostgreSQL", POSTGRES), ("MariaDB", MARIADB))
          for place in ("in a pod", "outside")]
 TIMES_RELOADER = 3
-# The kubelet looks at its containers once a second, so one run is up to a second off, under either tool.
-RUNS = 3
+# The kubelet looks at its containers once a second, and probes follow that beat. So under either tool, the
+# runs change the Secret at five points of that second.
+PHASES = (0, 0.2, 0.4, 0.6, 0.8)
 
 
 def ready_pods(site: Site, app: str) -> set[str]:
@@ -32,11 +34,12 @@ def ready_pods(site: Site, app: str) -> set[str]:
             if is_ready(pod) and "deletionTimestamp" not in pod["metadata"]}
 
 
-def time_clients(site: Site) -> dict[str, float]:
+def time_clients(site: Site, phase: float) -> dict[str, float]:
     """From the Secret's change until each client is served only by a pod that started after it."""
     old = {pod["metadata"]["uid"] for pod in site.pods(*CLIENTS)}
     site.alter(SECOND)
     wait_until(lambda: not ready_pods(site, "asking"), "a client to be locked out")
+    time.sleep(phase)
     began, took = time.monotonic(), {}
     site.store(SECOND)
     while len(took) < len(CLIENTS):
@@ -49,7 +52,7 @@ def time_clients(site: Site) -> dict[str, float]:
             "all clients are back": max(took.values())}
 
 
-def rotate(cluster: Cluster, namespaces: list[Namespace], images: Mapping[str, tuple[str, str]],
+def rotate(cluster: Cluster, namespaces: list[Namespace], images: Images, phase: float,
            on_clients: Optional[Mapping[str, str]] = None) -> Iterator[tuple[str, float]]:
     with contextlib.ExitStack() as stack:
         sites = [Site(namespace, kind,
@@ -61,12 +64,12 @@ def rotate(cluster: Cluster, namespaces: list[Namespace], images: Mapping[str, t
             wait_until(lambda: all(ready_pods(site, app) for app in CLIENTS), "the clients", 300)
         time.sleep(12)  # until the tool has seen them, and they count as steady
         for site, (case, _, _) in zip(sites, CASES):
-            for work, seconds in time_clients(site).items():
+            for work, seconds in time_clients(site, phase).items():
                 yield f"ALTER first, {case}: {work}", seconds
             cluster.remove_namespace(site.namespace)
 
 
-def rotate_guarded(cluster: Cluster, images: Mapping[str, tuple[str, str]]) -> dict[str, float]:
+def rotate_guarded(cluster: Cluster, images: Images, phase: float) -> dict[str, float]:
     ours = [cluster.new_namespace("guarded", rotation.GUARDED) for _ in CASES]
     values = {**rotation.healing_values(remedies=["surge", "restart"]),
               "secrets": [f"{namespace}/*" for namespace in ours]}
@@ -75,14 +78,14 @@ def rotate_guarded(cluster: Cluster, images: Mapping[str, tuple[str, str]]) -> d
     for namespace in ours:
         rotation.annotate(cluster, namespace, heal="true", window="always")
         rotation.wait_for_webhook(namespace)
-    times = dict(rotate(cluster, ours, images))
+    times = dict(rotate(cluster, ours, images, phase))
     release.uninstall()
     return times
 
 
-def rotate_reloaded(cluster: Cluster, images: Mapping[str, tuple[str, str]]) -> dict[str, float]:
+def rotate_reloaded(cluster: Cluster, images: Images, phase: float) -> dict[str, float]:
     theirs = [cluster.new_namespace("plain", example.RESTRICTED) for _ in CASES]
-    return dict(rotate(cluster, theirs, images, {"reloader.stakater.com/auto": "true"}))
+    return dict(rotate(cluster, theirs, images, phase, {"reloader.stakater.com/auto": "true"}))
 
 
 def measure(cluster: Cluster) -> list[Figure]:
@@ -91,9 +94,9 @@ def measure(cluster: Cluster) -> list[Figure]:
         server = push_database(cluster, name)
         images[name] = server, cluster.copy_image(server, f"databases/shop:{name}")
     install_crd(cluster)
-    own = [rotate_guarded(cluster, images) for _ in range(RUNS)]
+    own = [rotate_guarded(cluster, images, phase) for phase in PHASES]
     with reloader(cluster) as running:
-        peer = [rotate_reloaded(cluster, images) for _ in range(RUNS if running else 0)]
+        peer = [rotate_reloaded(cluster, images, phase) for phase in PHASES if running]
     return [Figure(work, "s", statistics.median(run[work] for run in own),
                    statistics.median(run[work] for run in peer) if peer else None, 1 / TIMES_RELOADER)
             for work in own[0]]
