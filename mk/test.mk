@@ -15,8 +15,6 @@ fuzzers := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(call selected,tests/fuzz/,_f
 
 # Relocating the sanitizers' tables would take a quarter of a short run.
 link_sanitized = $(call quiet,LD)$(CC) $(sanitizers) -no-pie $(filter %.o %.a,$^) $(system_libs) -o $@
-# Freed memory is watched until this much more has been freed. Touching new pages is most of a long run's cost.
-asan_options := quarantine_size_mb=32
 
 build/unit/%_test: build/unit/obj/tests/unit/%_test.o $(unit_support) build/unit/modules.a
 	$(link_sanitized) -lcriterion
@@ -28,8 +26,7 @@ unit-programs: $(unit_programs)
 
 # Criterion prints a leak and still exits 0, unless the sanitizer aborts.
 unit: $(unit_programs)
-	@export ASAN_OPTIONS=$(asan_options):abort_on_error=1:detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1; \
-	failed=; \
+	@export ASAN_OPTIONS=abort_on_error=1:detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1; failed=; \
 	for program in $^; do \
 		printf '%s: ' $$program; $$program --timeout 120 $(ARGS) 2>&1 || failed="$$failed $$program"; \
 	done; \
@@ -63,8 +60,7 @@ build/unit/tenantguard: $(sources:%.c=build/unit/obj/%.o) build/sources
 
 # The same tests under ASan and UBSan, so that the controller, its watches and its heals meet them too.
 test-sanitized: build/unit/tenantguard
-	ASAN_OPTIONS=$(asan_options) TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 \
-		$(call pytest,$(cli_files),$(CLI_JOBS))
+	TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 $(call pytest,$(cli_files),$(CLI_JOBS))
 
 cluster_files := $(call selected,tests/cluster/test_,.py)
 slowest := self_healing heal_restart install guarded_pods heal_data logins status any_program minio_duties minio \
