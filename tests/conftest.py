@@ -7,10 +7,10 @@ import pytest
 
 from support import binary, node
 
-# `make test` runs each test once. These lean on the shipped OpenSSL, iconv, libcurl and resolver, so they get
-# the shipped binary. The others, with every command that keeps running, get the sanitizers.
-SHIPPED = ("tests/cli/secrets/", "tests/cli/check/", "tests/cli/platform/test_name_lookup.py",
-           "tests/cli/project/test_compatibility.py")
+# `make test` runs each test once. These run commands that end at once, or lean on the shipped resolver, and
+# get the shipped binary. The others, with every command that keeps running, get the sanitizers.
+SHIPPED = ("tests/cli/secrets/", "tests/cli/check/", "tests/cli/project/", "tests/cli/inject/test_inject",
+           "tests/cli/platform/test_name_lookup.py")
 
 
 def pytest_itemcollected(item):
