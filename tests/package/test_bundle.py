@@ -105,7 +105,7 @@ def test_a_build_in_another_folder_gives_the_same_bundle(bundle, tmp_path):
 
 def test_make_install_from_a_clone_gives_a_program_that_outlives_it(tmp_path):
     clone = checkout.clone(tmp_path)
-    checkout.make(clone, "install", f"DESTDIR={tmp_path}/root", "PREFIX=/opt")
+    checkout.make(clone, "install", f"DESTDIR={tmp_path}/root", "PREFIX=/opt", "CFLAGS=-O0")
     shutil.rmtree(clone)
     prefix = tmp_path / "root/opt"
 
