@@ -10,11 +10,19 @@ from support.node import Node
 from support.release import Release, install_crd
 
 
+def run_leader():
+    return os.getppid() if os.environ.get("PYTEST_XDIST_WORKER") else os.getpid()
+
+
+def discard(cluster, namespace):
+    """A cluster that ends with this run may keep its namespaces."""
+    (cluster.empty_namespace if Node().is_owned_by(run_leader()) else cluster.remove_namespace)(namespace)
+
+
 @pytest.fixture(scope="session")
 def cluster():
-    run_leader = os.getppid() if os.environ.get("PYTEST_XDIST_WORKER") else os.getpid()
     try:
-        with connect(owner=run_leader) as connected:
+        with connect(owner=run_leader()) as connected:
             yield connected
     except Unavailable as reason:
         pytest.skip(str(reason))
@@ -56,7 +64,7 @@ def new_namespace(cluster, request):
     prefix = request.path.stem.removeprefix("test_").replace("_", "-")
     yield lambda labels=None: cluster.new_namespace(prefix, labels)
     for namespace in list(cluster.namespaces):
-        cluster.remove_namespace(namespace)
+        discard(cluster, namespace)
 
 
 @pytest.fixture
@@ -64,7 +72,7 @@ def namespace(cluster, new_namespace):
     """A namespace for this test alone."""
     fresh = new_namespace()
     yield fresh
-    cluster.remove_namespace(fresh)
+    discard(cluster, fresh)
 
 
 @pytest.fixture(scope="module")

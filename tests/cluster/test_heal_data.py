@@ -148,7 +148,7 @@ def test_a_stateful_set_outlives_a_deleted_secret_a_wrong_key_and_a_renewal(ns, 
 @contextlib.contextmanager
 def quorum(etcd):
     """At every look, two of the three members must answer."""
-    context = ssl.create_default_context()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     counts, done = [], threading.Event()
 

@@ -32,7 +32,8 @@ def sites(cluster, node, controller, new_namespace):
             rotation.annotate(cluster, site.namespace, heal="true", window="always")
             rotation.wait_for_webhook(site.namespace)
             name = site.kind.server.image
-            site.deploy(images[name], cluster.copy_image(images[name], f"databases/shop:{name}"))
+            site.deploy(images[name], cluster.copy_image(images[name], f"databases/shop:{name}"),
+                        idle_period=15)
         wait_until_well(made, FIRST)
         yield made
 

@@ -12,7 +12,7 @@ from support.wait import wait_until
 
 # It must cover the kubelet's sync period. With CLUSTER_SYNC=1m, both have their defaults.
 GRACE = "2m" if os.environ.get("CLUSTER_SYNC") else "5s"
-PRINT = f"echo ${{TOKEN:-$(cat /certs/tls.crt /certs/ca.crt | sha256sum)}}; {incidents.SERVE}"
+PRINT = f"echo ${{TOKEN:-$(cat /certs/tls.crt /certs/ca.crt | sha256sum)}}; httpd -p 8080; {incidents.SERVE}"
 # If `web` trusted the old CA too, it would hold the reissued certificate back.
 WEB_CA, OLD_CA, NEW_CA = pki.ca("web"), pki.ca("old"), pki.ca("new")
 FIRST, RENEWED, PRESENT, REISSUED = map(pki.leaf, (WEB_CA, WEB_CA, OLD_CA, NEW_CA))
@@ -23,7 +23,7 @@ def deploy(namespace, name, labels=None, certificates=""):
     workload["spec"]["template"]["metadata"]["labels"].update(labels or {})
     pod = workload["spec"]["template"]["spec"]
     app = pod["containers"][0]
-    app["readinessProbe"] = {"exec": {"command": ["test", "-e", "/dev/shm/serving"]}, "periodSeconds": 1}
+    app["readinessProbe"] = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
     if certificates:
         pod["volumes"] = [{"name": "tls", "secret": {"secretName": certificates}}]
         app["volumeMounts"] = [{"name": "tls", "mountPath": "/certs"}]

@@ -11,7 +11,7 @@ import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Optional, Union
+from typing import Any, Callable, Iterator, Mapping, Optional, Union
 from unittest import mock
 from urllib.parse import quote
 
@@ -169,10 +169,20 @@ class Cluster(Scope):
         return namespace
 
     def remove_namespace(self, namespace: Namespace) -> None:
-        """Returns at once. Pods get one second, as a sleeping shell would sit out its whole grace period."""
-        self.namespaces.remove(namespace)
+        """Returns at once."""
         self.api.request("DELETE", resource_path("namespaces", name=namespace.name))
-        self.api.request("DELETE", resource_path("pods", namespace.name), {"gracePeriodSeconds": 1})
+        self.empty_namespace(namespace)
+
+    def empty_namespace(self, namespace: Namespace) -> None:
+        """Deletes only what runs or holds a volume, for a tenth of the requests that removing it takes.
+
+        Pods get one second, as a sleeping shell would sit out its whole grace period.
+        """
+        self.namespaces.remove(namespace)
+        for resource in ("deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "pods",
+                         "persistentvolumeclaims"):
+            self.api.request("DELETE", resource_path(resource, namespace.name),
+                             {"gracePeriodSeconds": 1, "propagationPolicy": "Background"})
 
     @contextlib.contextmanager
     def cut_off(self, namespace: Namespace, dns: bool = False) -> Iterator[None]:
@@ -182,6 +192,15 @@ class Cluster(Scope):
             yield
         finally:
             self.node.script("join", namespace.name)
+
+    def push_once(self, name: str, push: Callable[[], object]) -> str:
+        """Calls `push` unless the registry has image NAME:TAG, or another file is pushing it."""
+        reference = f"{self.registry}/{name}"
+        with open(Path(tempfile.gettempdir(), f"tenantguard-{quote(name, safe='')}.lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if command("crane", "digest", reference, check=False).returncode:
+                push()
+        return reference
 
     def push_folder(self, name: str, folder: Path, entrypoint: str = "", base: str = "") -> str:
         """Pushes a folder as a layer of image NAME:TAG, on top of `base` if given. Returns the full name."""
@@ -212,9 +231,8 @@ class Cluster(Scope):
         """Pushes the result of `make test-image`, tagged by content so that no node runs an older build."""
         layout = ROOT / "build/test-image"
         digest = json.loads((layout / "index.json").read_text())["manifests"][0]["digest"]
-        reference = f"{self.registry}/tenantguard:build-{digest[-12:]}"
-        write_to_registry("push", layout, reference)
-        return reference
+        name = f"tenantguard:build-{digest[-12:]}"
+        return self.push_once(name, lambda: write_to_registry("push", layout, f"{self.registry}/{name}"))
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ from typing import Any, Iterator
 
 from support import pki
 from support.binary import free_port
+from support.cluster import Unavailable
 from support.wait import wait_until
 
 NOBODY = 65534
@@ -24,7 +25,10 @@ INSTALL_MARIADB = ["mariadb-install-db", *SMALL_MARIADB, "--skip-test-db",
 
 def postgres_programs() -> Path:
     """Those on PATH are Perl scripts that take longer to start than a query does."""
-    return Path(max(glob.glob("/usr/lib/postgresql/*/bin")))
+    found = glob.glob("/usr/lib/postgresql/*/bin")
+    if not found:
+        raise Unavailable("needs PostgreSQL")
+    return Path(max(found))
 
 
 class Database:

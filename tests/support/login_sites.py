@@ -55,7 +55,8 @@ class Site:
     def __init__(self, namespace, kind, outside=None):
         self.namespace, self.kind, self.outside = namespace, kind, outside
 
-    def deploy(self, image, client_image, on_clients=None):
+    def deploy(self, image, client_image, on_clients=None, idle_period=2):
+        """The other client's probe cannot fail, and runs every `idle_period` seconds."""
         self.store(FIRST)
         if self.outside:
             self.outside.set_password(FIRST)
@@ -63,7 +64,8 @@ class Site:
             self.deploy_database(image)
         variable = from_secret("URL", "url") if self.outside else from_secret("PASSWORD", "password")
         address = (self.outside.host, self.outside.port) if self.outside else ("db", self.kind.server.port)
-        for name, check in (("asking", f"{self.kind.ask} 'SELECT 1'"), ("idle", "true")):
+        probes = {"asking": (f"{self.kind.ask} 'SELECT 1'", 2), "idle": ("true", idle_period)}
+        for name, (check, period) in probes.items():
             client = servers.Server(name, name, 1, "", kind="Deployment")
             workload, _ = servers.manifests(client, client_image)
             workload["metadata"]["annotations"] = on_clients
@@ -75,8 +77,8 @@ class Site:
                 env=[variable, *({"name": name, "value": str(value)}
                                  for name, value in zip(("HOST", "PORT"), address))],
                 ports=[], volumeMounts=[], lifecycle=None,
-                readinessProbe={"exec": {"command": ["sh", "-c", self.in_client(check)]}, "periodSeconds": 2,
-                                "failureThreshold": 1, "timeoutSeconds": 20})
+                readinessProbe={"exec": {"command": ["sh", "-c", self.in_client(check)]},
+                                "periodSeconds": period, "failureThreshold": 1, "timeoutSeconds": 20})
             self.namespace.create("deployments", workload)
 
     def deploy_database(self, image):

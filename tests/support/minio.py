@@ -1,6 +1,7 @@
 """Tenants of real MinIO, shaped as the MinIO Operator shapes them but running without it."""
 
 import calendar
+import functools
 import hashlib
 import io
 import re
@@ -9,7 +10,7 @@ import tarfile
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Mapping, Optional
+from typing import Any, Callable, Mapping, Optional
 
 from support import pki
 from support.cluster import ARCH, Cluster, Namespace, command, write_to_registry
@@ -49,26 +50,30 @@ def install_tenant_crd(cluster: Cluster) -> None:
     wait_until(lambda: cluster.api.get(f"/apis/{TENANTS}?limit=1"), "the Tenant CRD")
 
 
-def push_program(cluster: Cluster, name: str, files: Mapping[str, bytes], release: str = "") -> str:
+def push_program(cluster: Cluster, name: str, files: Callable[[], Mapping[str, bytes]],
+                 release: str = "") -> str:
     """Pushes files of /usr/bin on top of busybox, once for each cluster. The first is the entrypoint."""
-    reference = f"{cluster.registry}/{name}"
-    if command("crane", "digest", reference, check=False).returncode == 0:
-        return reference
-    with tempfile.NamedTemporaryFile(suffix=".tar.gz") as layer:
-        # Stored, not deflated: these programs are large, and the registry is local.
-        with tarfile.open(layer.name, "w:gz", compresslevel=0) as archive:
-            for file, content in files.items():
-                member = tarfile.TarInfo(f"usr/bin/{file}")
-                member.size, member.mode = len(content), 0o755
-                # A server that was built without a version takes it from this date.
-                member.mtime = calendar.timegm(time.strptime(release, RELEASE_FORMAT)) if release else 0
-                archive.addfile(member, io.BytesIO(content))
-        write_to_registry("mutate", f"{cluster.registry}/library/busybox:1", "--append", layer.name,
-                          "--set-platform", f"linux/{ARCH}", "--entrypoint", f"/usr/bin/{next(iter(files))}",
-                          *([f"--label=release={release}"] if release else []), "-t", reference)
-    return reference
+    def push() -> None:
+        contents = files()
+        with tempfile.NamedTemporaryFile(suffix=".tar.gz") as layer:
+            # Stored, not deflated: these programs are large, and the registry is local.
+            with tarfile.open(layer.name, "w:gz", compresslevel=0) as archive:
+                for file, content in contents.items():
+                    member = tarfile.TarInfo(f"usr/bin/{file}")
+                    member.size, member.mode = len(content), 0o755
+                    # A server that was built without a version takes it from this date.
+                    member.mtime = calendar.timegm(time.strptime(release, RELEASE_FORMAT)) if release else 0
+                    archive.addfile(member, io.BytesIO(content))
+            write_to_registry("mutate", f"{cluster.registry}/library/busybox:1", "--append", layer.name,
+                              "--set-platform", f"linux/{ARCH}",
+                              "--entrypoint", f"/usr/bin/{next(iter(contents))}",
+                              *([f"--label=release={release}"] if release else []),
+                              "-t", f"{cluster.registry}/{name}")
+
+    return cluster.push_once(name, push)
 
 
+@functools.cache
 def minio_release() -> str:
     """The installed server's release tag."""
     return command("minio", "--version").stdout.split()[2]
@@ -79,13 +84,14 @@ def push_minio(cluster: Cluster, release: str = "") -> str:
 
     Under another release's tag it gets another checksum too, so nodes refuse to mix as real releases do.
     """
-    program = Path(shutil.which("minio") or "minio").read_bytes()
-    if release in ("", minio_release()):
-        release = minio_release()
-    else:
-        program += release.encode()
-    checksum = f"{hashlib.sha256(program).hexdigest()} minio.{release}\n".encode()
-    files = {"minio": program, "minio.sha256sum": checksum, "minio.minisig": b"unsigned\n"}
+    def files() -> dict[str, bytes]:
+        program = Path(shutil.which("minio") or "minio").read_bytes()
+        if release != minio_release():
+            program += release.encode()
+        checksum = f"{hashlib.sha256(program).hexdigest()} minio.{release}\n".encode()
+        return {"minio": program, "minio.sha256sum": checksum, "minio.minisig": b"unsigned\n"}
+
+    release = release or minio_release()
     return push_program(cluster, f"minio/minio:{release}", files, release)
 
 

@@ -20,7 +20,7 @@ NODE_ADDRESS = "10.99.0.1"
 def push_stock_sidecar(cluster: Cluster) -> str:
     """Under the name that the operator uses by default."""
     program = Path(os.environ["MINIO_SIDECAR"]).read_bytes()
-    push_program(cluster, "minio/operator-sidecar:v7.0.1", {"minio-operator-sidecar": program})
+    push_program(cluster, "minio/operator-sidecar:v7.0.1", lambda: {"minio-operator-sidecar": program})
     return "quay.io/minio/operator-sidecar:v7.0.1"
 
 
@@ -46,7 +46,7 @@ class Operator:
 
     def __enter__(self) -> "Operator":
         program = Path(os.environ["MINIO_OPERATOR"]).read_bytes()
-        push_program(self.cluster, "minio/operator:v7.1.1", {"minio-operator": program})
+        push_program(self.cluster, "minio/operator:v7.1.1", lambda: {"minio-operator": program})
         install_operator_crds(self.cluster)
         self._copy_chart()
         env = {"OPERATOR_STS_ENABLED": "on", "WATCHED_NAMESPACE": self._watched}

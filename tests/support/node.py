@@ -45,10 +45,14 @@ class Node:
             if self.script("pid", check=False).returncode:
                 self.script("up", str(owner))
 
-    def down_if_owned_by(self, owner: int) -> None:
+    def is_owned_by(self, owner: int) -> bool:
         with contextlib.suppress(OSError):
-            if (self.folder / "owner.pid").read_text().strip() == str(owner):
-                self.script("down")
+            return (self.folder / "owner.pid").read_text().strip() == str(owner)
+        return False
+
+    def down_if_owned_by(self, owner: int) -> None:
+        if self.is_owned_by(owner):
+            self.script("down")
 
     @contextlib.contextmanager
     def network(self) -> Iterator[None]:

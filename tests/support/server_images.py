@@ -1,6 +1,5 @@
 """Images of this machine's real servers, on top of busybox. Each has the final name of its public image."""
 
-import glob
 import re
 import shutil
 import subprocess
@@ -31,36 +30,38 @@ def add_programs(programs: list[Path], root: Path) -> None:
             (root / "usr/bin" / program.name).symlink_to(program)
 
 
-def _add_postgres(root: Path, whole: bool) -> str:
-    homes = glob.glob("/usr/lib/postgresql/*")
-    if not homes:
-        raise Unavailable("needs PostgreSQL")
-    home = Path(max(homes))
+def _add_postgres(root: Path, whole: bool) -> None:
+    home = databases.postgres_programs().parent
     add_programs(list(home.glob("bin/*")) if whole else [home / "bin/postgres", home / "bin/initdb"], root)
     _copy(home.glob("lib/*.so") if whole else [], root)
     _copy([home / "lib/plpgsql.so", home / "lib/dict_snowball.so"], root)
     shutil.copytree(f"/usr/share/postgresql/{home.name}", root / f"usr/share/postgresql/{home.name}",
                     ignore=shutil.ignore_patterns("man"))
     (root / "usr/share/zoneinfo").mkdir()
-    return home.name
 
 
-def _add_server(name: str, root: Path) -> str:
+def _add_server(name: str, root: Path) -> None:
     program = shutil.which(PROGRAMS[name], path="/usr/bin:/usr/sbin")
     if not program:
         raise Unavailable(f"needs {PROGRAMS[name]}")
     add_programs([Path(program)], root)
-    return "local"
 
 
 def push_server(cluster: Cluster, name: str, for_operator: bool = False) -> str:
     """The name is postgres or one of PROGRAMS. An operator needs all of PostgreSQL's tools, as user 26."""
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        tag = _add_postgres(root, for_operator) if name == "postgres" else _add_server(name, root)
-        uid, place = (26, "operated") if for_operator else (1000, "servers")
-        write_files(root, {"etc/passwd": f"{name}:x:{uid}:{uid}::/:/bin/sh\n"})
-        return cluster.push_folder(f"{place}/{name}:{tag}", root, base="library/busybox:1")
+    def push() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            root = Path(folder)
+            if name == "postgres":
+                _add_postgres(root, for_operator)
+            else:
+                _add_server(name, root)
+            write_files(root, {"etc/passwd": f"{name}:x:{uid}:{uid}::/:/bin/sh\n"})
+            cluster.push_folder(image, root, base="library/busybox:1")
+
+    uid, place = (26, "operated") if for_operator else (1000, "servers")
+    image = f"{place}/{name}:{databases.postgres_programs().parent.name if name == 'postgres' else 'local'}"
+    return cluster.push_once(image, push)
 
 
 def push_database(cluster: Cluster, name: str) -> str:
@@ -68,8 +69,8 @@ def push_database(cluster: Cluster, name: str) -> str:
     server = push_server(cluster, name)
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
-        client = "/usr/lib/postgresql/*/bin/psql" if name == "postgres" else "/usr/bin/mariadb"
-        add_programs([Path(max(glob.glob(client)))], root)
+        client = databases.postgres_programs() / "psql" if name == "postgres" else Path("/usr/bin/mariadb")
+        add_programs([client], root)
         if name == "mariadb":
             subprocess.check_output([*databases.INSTALL_MARIADB, f"--datadir={root}/seed"])
             subprocess.run(["chmod", "-R", "a+rX", root], check=True)
