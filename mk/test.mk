@@ -13,14 +13,15 @@ unit_programs := $(patsubst tests/unit/%.c,build/unit/%,$(call selected,tests/un
 unit_support := $(patsubst %.c,build/unit/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 fuzzers := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(call selected,tests/fuzz/,_fuzz.c))
 
-# Relocating the sanitizers' tables would take a quarter of a short run.
-link_sanitized = $(call quiet,LD)$(CC) $(sanitizers) -no-pie $(filter %.o %.a,$^) $(system_libs) -o $@
+# Relocating the sanitizers' tables would take a quarter of a short run. GNU ld takes three times as long.
+linking = $(sanitizers) -no-pie -fuse-ld=lld $(filter %.o %.a,$^) $(system_libs) -o $@
+link_sanitized = $(call quiet,LD)$(CC) $(linking)
 
 build/unit/%_test: build/unit/obj/tests/unit/%_test.o $(unit_support) build/unit/modules.a
 	$(link_sanitized) -lcriterion
 
 build/fuzz/%_fuzz: build/fuzz/obj/tests/fuzz/%_fuzz.o build/fuzz/modules.a
-	$(call quiet,LD)$(FUZZ_CC) $(sanitizers) -fsanitize=fuzzer $^ $(system_libs) -o $@
+	$(call quiet,LD)$(FUZZ_CC) -fsanitize=fuzzer $(linking)
 
 unit-programs: $(unit_programs)
 

@@ -119,5 +119,5 @@ def test_jobs_that_a_registry_refuses(cluster, shop):
                        if item["workload"] == f"{shop}/job.{name}"), (name, found, shop.events("Failed"))
         return True
 
-    wait_until(each_has_its_cause, "each Job's cause", 120)
+    wait_until(each_has_its_cause, "each Job's cause", 120, every=2)
     assert "this tag" in only_finding(shop, "job.tag", "ImagePullFailing")["message"]

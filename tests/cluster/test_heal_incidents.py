@@ -97,7 +97,7 @@ def test_scan_and_check_agree_with_the_controller(cluster, site):
         assert essence(scanned.json["findings"]) == essence(published)
         return True
 
-    wait_until(agree, "check, scan and the controller to agree", 60)
+    wait_until(agree, "check, scan and the controller to agree", 60, every=2)
 
 
 def test_with_healing_off_nothing_is_touched_and_flapping_causes_no_write(cluster, site):

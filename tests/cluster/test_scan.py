@@ -66,7 +66,7 @@ def stuck(cluster, shop):
         result = scan(cluster, "-n", shop, "--grace", "1s", "--secrets=false")
         return result if result.codes else None
 
-    return wait_until(found, "the stuck pod to be reported", 240)
+    return wait_until(found, "the stuck pod to be reported", 240, every=2)
 
 
 def test_it_shows_the_stuck_pod_as_check_does_on_a_dump(shop, stuck):

@@ -54,7 +54,7 @@ def shop(cluster, new_namespace, controller):
         assert ["whyNotGuarded" in item for item in workloads] == [True] + [False] * 4, workloads
         return True
 
-    wait_until(all_heard, "every agent to report", 240)
+    wait_until(all_heard, "every agent to report", 240, every=3)
     space.secret("queue", {"password": "w7Lp20cVnd"})
 
     def settled():
@@ -66,7 +66,7 @@ def shop(cluster, new_namespace, controller):
         assert all(item["pods"]["ready"] == item["pods"]["total"] for item in document["workloads"])
         return True
 
-    wait_until(settled, "the reports to show every fault", 240)
+    wait_until(settled, "the reports to show every fault", 240, every=3)
     return space
 
 
@@ -89,6 +89,6 @@ def test_each_question_takes_one_command_whose_output_the_manual_shows(cluster, 
 
 def test_a_cure_is_listed_once_it_is_allowed(cluster, shop):
     annotate(cluster, shop, heal="true")
-    heal, = wait_until(lambda: status(cluster, shop)["heals"], "the restart to be recorded", 240)
+    heal, = wait_until(lambda: status(cluster, shop)["heals"], "the restart to be recorded", 240, every=3)
     assert (heal["workload"], heal["remedy"]) == (f"{shop}/queue", "restart")
     assert f"{shop}/queue: restart " in binary.run("status", "-n", shop, env=cluster.env).stdout

@@ -6,8 +6,11 @@ from typing import Callable, TypeVar
 T = TypeVar("T")
 
 
-def wait_until(condition: Callable[[], T], what: str = "", timeout: float = 120) -> T:
-    """Returns the condition's first true value. An AssertionError in it counts as "not yet"."""
+def wait_until(condition: Callable[[], T], what: str = "", timeout: float = 120, every: float = 0) -> T:
+    """Returns the condition's first true value. An AssertionError in it counts as "not yet".
+
+    A look that starts kubectl costs as much as twenty requests, so give it some seconds in `every`.
+    """
     deadline = time.monotonic() + timeout
     pause = 0.01
     while True:
@@ -19,7 +22,7 @@ def wait_until(condition: Callable[[], T], what: str = "", timeout: float = 120)
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or condition}; last saw {last!r}")
-        time.sleep(pause)
+        time.sleep(every or pause)
         pause = min(pause * 1.5, 0.5)
 
 
