@@ -1,7 +1,7 @@
 """The fake API server's objects, their history, and what each verb does to them."""
 
-import copy
 import json
+import pickle
 import secrets
 import threading
 import time
@@ -28,6 +28,11 @@ BUILT_IN = {
 KINDS = {plural: kind for kinds in BUILT_IN.values() for plural, kind in kinds.items()}
 
 
+def _copy(content: Any) -> Any:
+    """Several times as fast as deepcopy, which would take a quarter of the tests' own time."""
+    return pickle.loads(pickle.dumps(content))
+
+
 class Store:
     def __init__(self) -> None:
         self.page_size = 500
@@ -43,7 +48,7 @@ class Store:
 
     def put(self, plural: str, content: Any) -> Any:
         """Creates or replaces. The uid stays unless the content has its own."""
-        content = copy.deepcopy(content)
+        content = _copy(content)
         metadata = content["metadata"]
         key = (plural, metadata.get("namespace", ""), metadata["name"])
         with self._changed:
@@ -52,14 +57,14 @@ class Store:
             metadata["resourceVersion"] = str(len(self._history) + 1)
             self._objects[key] = content
             self._record(key, old, content)
-        return copy.deepcopy(content)
+        return _copy(content)
 
     def get(self, plural: str, namespace: str, name: str) -> Optional[Any]:
-        return copy.deepcopy(self._objects.get((plural, namespace, name)))
+        return _copy(self._objects.get((plural, namespace, name)))
 
     def items(self, plural: str) -> list[Any]:
         with self._changed:
-            return [copy.deepcopy(content) for key, content in self._objects.items() if key[0] == plural]
+            return [_copy(content) for key, content in self._objects.items() if key[0] == plural]
 
     def patch(self, plural: str, namespace: str, name: str, patch: Any) -> Any:
         with self._changed:
