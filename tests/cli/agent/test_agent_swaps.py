@@ -56,6 +56,7 @@ def test_100000_swaps_show_no_false_mismatch_and_leave_nothing_behind(start, tmp
         memory_before, descriptors_before = footprint(200)
         swap_often(volume, sources, range(10_000, 100_000))
         memory_after, descriptors_after = footprint(300)
+        # While the volume exists: the agent rightly reports that it is gone.
+        assert not codes_ever(process) and len(process.documents()) > 10
     print(f"{len(process.documents())} verdicts; {memory_before} kB, then {memory_after} kB")
-    assert not codes_ever(process) and len(process.documents()) > 10
     assert memory_after - memory_before <= 128 and descriptors_after == descriptors_before
