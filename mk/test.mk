@@ -42,7 +42,7 @@ go_settings = GOGC=600 GOMAXPROCS=$$((($(JOBS) + 1) / 2))
 pytest = $(go_settings) $(PYTHON) -m pytest $(if $(word 2,$1),--numprocesses $2 --dist loadfile) $1 $(ARGS)
 
 # These tests wait more than they work.
-CLUSTER_JOBS ?= 8
+CLUSTER_JOBS ?= 10
 CLI_JOBS ?= $(shell expr $(JOBS) + 4)
 
 # Here T also takes the folder of a role.
