@@ -65,8 +65,10 @@ def test_ready_answers_on_both_address_families(tenant, node):
 
 
 def test_buckets_get_services_and_others_keep_theirs(tenant):
+    """Not the first bucket: a MinIO that has only just started may make one without calling its sidecar."""
     namespace, s3 = tenant.namespace, tenant.s3()
-    target = namespace.get("services", "bucket")["spec"]["externalName"]
+    wait_until(lambda: s3.put("/lasting"), "a bucket")
+    target = namespace.get("services", "lasting")["spec"]["externalName"]
     assert target == f"minio.{namespace}.svc.cluster.local"
     for bucket in ("brief", "t-hl"):
         wait_until(lambda: s3.put(f"/{bucket}"), f"bucket {bucket}")
