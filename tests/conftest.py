@@ -7,8 +7,9 @@ import pytest
 
 from support import binary, node
 
-# `make test` runs each test once. These run commands that end at once, or lean on the shipped resolver, and
-# get the shipped binary. The others, with every command that keeps running, get the sanitizers.
+# `make test` runs each test once. These get the shipped binary: they lean on its OpenSSL, iconv, libcurl or
+# resolver, or run a short command many times. The others, with every command that keeps running, get the
+# sanitizers.
 SHIPPED = ("tests/cli/secrets/", "tests/cli/check/", "tests/cli/project/", "tests/cli/inject/test_inject",
            "tests/cli/platform/test_name_lookup.py")
 
