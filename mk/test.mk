@@ -60,8 +60,10 @@ build/unit/tenantguard: $(sources:%.c=build/unit/obj/%.o) build/sources
 	$(link_sanitized)
 
 # The same tests under ASan and UBSan, so that the controller, its watches and its heals meet them too.
+# ASan holds back 256 MiB of freed memory by default, and a checking process may take 32 or 64 in all.
 test-sanitized: build/unit/tenantguard
-	TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 $(call pytest,$(cli_files),$(CLI_JOBS))
+	TENANTGUARD_BINARY=$< TENANTGUARD_SANITIZED=1 ASAN_OPTIONS=quarantine_size_mb=4 \
+		$(call pytest,$(cli_files),$(CLI_JOBS))
 
 cluster_files := $(call selected,tests/cluster/test_,.py)
 slowest := self_healing heal_restart install guarded_pods heal_data logins status any_program minio_duties minio \

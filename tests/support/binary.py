@@ -32,7 +32,8 @@ def environment(extra: Environment = None) -> dict[str, str]:
 
 def assert_no_sanitizer_report(stderr: str) -> None:
     """A sanitizer exits with 1, as findings do, and the supervisor replaces a child that it ends."""
-    report = re.search(r"^(==\d+==ERROR: \w+Sanitizer|\S+:\d+:\d+: runtime error:).*", stderr, re.M | re.S)
+    start = r"==\d+==ERROR: \w+Sanitizer|ERROR: Failed to mmap|\S+:\d+:\d+: runtime error:"
+    report = re.search(rf"^({start}).*", stderr, re.M | re.S)
     assert not report, report[0][:6000]
 
 
