@@ -120,7 +120,7 @@ static const Version *version_served(const Use *use, const WatchedFile *file, co
 
 static void hear_ports(Use *use, const WatchedFile *file, const Ports *ports, UseStatus *worst)
 {
-	for (const Port *port = ports->items; port && port < ports->items + ports->count; port++) {
+	ARRAY_EACH (const Port, port, ports->items, ports->count) {
 		const Version *served = version_served(use, file, port);
 		bool is_old = served && (port->successor || !versions_equal(served, present_version(file)));
 
@@ -411,7 +411,7 @@ Wanted uses_judge(Uses *uses, const Evidence *evidence, Findings *findings)
 	Wanted wanted = {.look_again = FOR_EVER};
 	bool may_reload = evidence->can_reload;
 
-	for (Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (Use, use, uses->items, uses->count) {
 		weigh(use, evidence);
 		use->is_listed =
 			use->file->count > 1 || missed_start(use) || use->state.status != USE_CURRENT;
@@ -422,7 +422,7 @@ Wanted uses_judge(Uses *uses, const Evidence *evidence, Findings *findings)
 		may_reload &= use->state.soundness == VALUE_SOUND || use->state.route != ROUTE_FILE ||
 		              use->is_unread;
 	}
-	for (Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (Use, use, uses->items, uses->count) {
 		if (use->is_listed && awaits_description(use, evidence)) {
 			use->state.status = USE_PENDING;
 			wanted.newer_description = true;

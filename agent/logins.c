@@ -32,7 +32,7 @@ static void add_variable(Environment *environment, LoginVariable variable, const
 
 static void add_secrets(Environment *environment, const UsesInput *input, const Uses *uses, bool by_env_from)
 {
-	for (const Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (const Use, use, uses->items, uses->count) {
 		const Mount *mount = use->volume->mount;
 		SCOPED(StringList) names = {0};
 
@@ -188,7 +188,7 @@ bool logins_judge(LoginWatch *watch, const UsesInput *input, Uses *uses, Finding
 		is_under_way |= results[i]->outcome == LOGIN_UNDER_WAY;
 		add_finding(&logins.items[i], environment.uses[logins.items[i].source], results[i], findings);
 	}
-	for (Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (Use, use, uses->items, uses->count) {
 		size_t worst = logins.count;
 
 		for (size_t i = 0; i < logins.count; i++)

@@ -10,7 +10,7 @@
 
 static void mark_emptied_files(const Volume *volume, SecretFiles *secret)
 {
-	for (SecretFile *file = secret->files; file && file < secret->files + secret->count; file++) {
+	ARRAY_EACH (SecretFile, file, secret->files, secret->count) {
 		const WatchedFile *watched =
 			file->content.size ? NULL : table_find(&volume->files, file->name);
 

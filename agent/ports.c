@@ -57,7 +57,7 @@ static bool was_mounted(const Volumes *volumes, const X509 *certificate)
 
 static const Leaf *leaf_with_names_of(const Leaves *leaves, X509 *served)
 {
-	for (Leaf *leaf = leaves->items; leaf && leaf < leaves->items + leaves->count; leaf++)
+	ARRAY_EACH (Leaf, leaf, leaves->items, leaves->count)
 		if (leaves_recognize(&(Leaves){.items = leaf, .count = 1}, served))
 			return leaf;
 	return NULL;
@@ -197,8 +197,7 @@ void ports_update(Ports *ports)
 	const Leaf *newest = NULL;
 	bool renewed = false;
 
-	for (const Volume *volume = ports->volumes->items;
-	     volume && volume < ports->volumes->items + ports->volumes->count; volume++) {
+	ARRAY_EACH (const Volume, volume, ports->volumes->items, ports->volumes->count) {
 		tls_summary_add(&ports->mounted, &volume->tls);
 		/* The served certificate may be the one that could not be read. */
 		ports->mounted.leaves.incomplete |= !volume->checked;
@@ -215,7 +214,7 @@ void ports_update(Ports *ports)
 		free(ports->server_name);
 		ports->server_name = name_to_ask_for(newest->certificate);
 	}
-	for (Prober *prober = ports->probers; prober && prober < ports->probers + ports->count; prober++) {
+	ARRAY_EACH (Prober, prober, ports->probers, ports->count) {
 		bool is_known = prober->port->named_by_user || prober->is_ours ||
 		                (prober->speaks_tls && leaves->count);
 
@@ -229,7 +228,7 @@ void ports_update(Ports *ports)
 
 void ports_probe_outdated(Ports *ports, Millis delay)
 {
-	for (Prober *prober = ports->probers; prober && prober < ports->probers + ports->count; prober++) {
+	ARRAY_EACH (Prober, prober, ports->probers, ports->count) {
 		if (!is_outdated(prober->port))
 			continue;
 		if (!delay)

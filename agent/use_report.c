@@ -166,8 +166,7 @@ static void add_finding_of_group(const UseReport *report, const Use *first, cons
 
 static void keep_old_end(const Use *use, const char *subject, Findings *findings)
 {
-	for (Expiry *entry = findings->expiries; entry && entry < findings->expiries + findings->expiry_count;
-	     entry++) {
+	ARRAY_EACH (Expiry, entry, findings->expiries, findings->expiry_count) {
 		if (text_equal(entry->subject, subject) && use->state.old_not_after < entry->not_after) {
 			entry->not_before = use->state.old_not_before;
 			entry->not_after = use->state.old_not_after;
@@ -212,8 +211,7 @@ static const Use *use_behind(const UseReport *report, const Port *port, Leaf **s
 {
 	const Leaves *leaves = &report->ports->mounted.leaves;
 
-	for (const Use *use = report->uses->items; use && use < report->uses->items + report->uses->count;
-	     use++) {
+	ARRAY_EACH (const Use, use, report->uses->items, report->uses->count) {
 		AUTO(char) subject =
 			use->port && may_be_stale(use) ? volume_subject(use->volume, use->file) : NULL;
 
@@ -295,7 +293,7 @@ static bool are_alike(const UseState *a, const UseState *b)
 /* Returns whether an entry that is there already now stands for this use too. */
 static bool fold_into(PodUses *states, const UseState *state)
 {
-	for (UseState *alike = states->items; alike && alike < states->items + states->count; alike++) {
+	ARRAY_EACH (UseState, alike, states->items, states->count) {
 		if (!are_alike(alike, state) || state->old_not_after)
 			continue;
 		alike->key = "";
@@ -307,7 +305,7 @@ static bool fold_into(PodUses *states, const UseState *state)
 
 void uses_add_states(const Uses *uses, PodUses *states)
 {
-	for (const Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (const Use, use, uses->items, uses->count) {
 		if (use->state.route != ROUTE_INIT_ONLY && !use->is_unread) {
 			add_trust(&states->loaded, &use->held->tls);
 			add_trust(&states->mounted, &present_version(use->file)->tls);

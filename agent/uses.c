@@ -118,8 +118,7 @@ static bool is_watched(const UsesInput *input, const SecretUse *use)
 	if (!*use->volume || *use->sub_path ||
 	    (spec->agent ? use->container != spec->agent : !use->container->ours))
 		return false;
-	for (const Volume *volume = input->volumes->items;
-	     volume && volume < input->volumes->items + input->volumes->count; volume++)
+	ARRAY_EACH (const Volume, volume, input->volumes->items, input->volumes->count)
 		if (volume->mount && (path_below(volume->mount->path, use->mount_path) ||
 		                      path_below(use->mount_path, volume->mount->path)))
 			return true;
@@ -133,7 +132,7 @@ static const SecretUse *shown_by(const UsesInput *input, const SecretUse *use, c
 	const PodSpec *spec = &input->self->spec;
 	const SecretUse *found = NULL;
 
-	for (const SecretUse *ours = spec->uses; ours && ours < spec->uses + spec->use_count; ours++)
+	ARRAY_EACH (const SecretUse, ours, spec->uses, spec->use_count)
 		if (text_equal(ours->secret, use->secret) && is_watched(input, ours) &&
 		    use_takes_key(ours, key) && (!found || text_equal(ours->volume, use->volume)))
 			found = ours;
@@ -142,7 +141,7 @@ static const SecretUse *shown_by(const UsesInput *input, const SecretUse *use, c
 
 static bool shares_volume(const PodSpec *spec, const SecretUse *use)
 {
-	for (const SecretUse *other = spec->uses; other && other < spec->uses + spec->use_count; other++)
+	ARRAY_EACH (const SecretUse, other, spec->uses, spec->use_count)
 		if (text_equal(other->volume, use->volume) && other->container != use->container &&
 		    !other->container->ours && !container_runs_once(other->container))
 			return true;
@@ -153,7 +152,7 @@ static size_t count_sources(const PodSpec *spec, const SecretUse *ours)
 {
 	size_t count = 0;
 
-	for (const SecretUse *use = spec->uses; use && use < spec->uses + spec->use_count; use++)
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count)
 		count += use->container == ours->container && text_equal(use->volume, ours->volume);
 	return count;
 }
@@ -169,7 +168,7 @@ static bool is_surely_secret(const PodSpec *spec, const SecretUse *ours, const S
 
 static bool application_takes(const PodSpec *spec, SecretKey source)
 {
-	for (const SecretUse *use = spec->uses; use < spec->uses + spec->use_count; use++)
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count)
 		if (use->container == application_container_of(spec) &&
 		    text_equal(use->secret, source.use->secret) && use_takes_key(use, source.key))
 			return true;
@@ -181,7 +180,7 @@ static void add_uses_of_key(const UsesInput *input, const Volume *volume, const 
 {
 	const PodSpec *spec = &input->self->spec;
 
-	for (const SecretUse *use = spec->uses; use < spec->uses + spec->use_count; use++) {
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count) {
 		if (!text_equal(use->secret, source.use->secret) ||
 		    !container_is_followed(spec, use->container) ||
 		    shown_by(input, use, source.key) != source.use)
@@ -263,7 +262,7 @@ static void add_use_by_option(const UsesInput *input, const Volume *volume, cons
 
 static bool lies_in_known_volume(const PodSpec *spec, const char *path)
 {
-	for (const SecretUse *use = spec->uses; use < spec->uses + spec->use_count; use++)
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count)
 		if (*use->volume && use->container->ours && path_below(use->mount_path, path))
 			return true;
 	return false;
@@ -294,8 +293,8 @@ static void add_uses_of_file(const UsesInput *input, const Volume *volume, const
 	bool is_unknown = !source.use && !lies_in_known_volume(spec, path);
 	size_t before = uses->count;
 
-	for (const SecretUse *ours = spec->uses; source.use && ours < spec->uses + spec->use_count; ours++)
-		if (may_be_source(ours, source.use))
+	ARRAY_EACH (const SecretUse, ours, spec->uses, spec->use_count)
+		if (source.use && may_be_source(ours, source.use))
 			add_uses_of_key(input, volume, file, (SecretKey){ours, source.key}, uses);
 	if (is_unknown || (uses->count == before && has_tls(file)))
 		add_use_by_option(input, volume, file, is_unknown, uses);
@@ -325,7 +324,7 @@ static void list_unwatched(const UsesInput *input, Findings *findings)
 {
 	const PodSpec *spec = &input->self->spec;
 
-	for (const SecretUse *use = spec->uses; use < spec->uses + spec->use_count; use++) {
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count) {
 		bool is_fixed =
 			use->route != ROUTE_FILE && use->route != ROUTE_INIT_ONLY && use->route != ROUTE_COPY;
 		bool is_volume = text_starts_with(use->secret, VOLUME_PREFIX);
@@ -351,15 +350,14 @@ static void list_unwatched(const UsesInput *input, Findings *findings)
 static bool is_rightly_empty(const PodSpec *spec, const Volume *volume)
 {
 	const SecretFiles *secret = volume->mount ? &volume->mount->contents.secret : NULL;
-	const SecretUse *end = spec->uses + spec->use_count;
 	bool is_used = false;
 
 	if (!secret || !secret->atomic || secret->count || volume->has_changed)
 		return false;
-	for (const SecretUse *ours = spec->uses; ours < end; ours++) {
+	ARRAY_EACH (const SecretUse, ours, spec->uses, spec->use_count) {
 		if (!ours->container->ours || !text_equal(ours->mount_path, volume->mount->path))
 			continue;
-		for (const SecretUse *use = spec->uses; use < end; use++) {
+		ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count) {
 			if (use->container->ours || !text_equal(use->secret, ours->secret))
 				continue;
 			if (!use->optional)
@@ -392,8 +390,7 @@ Uses uses_find(const UsesInput *input, Findings *findings)
 	Millis earliest = earliest_start(input->starts);
 	Uses uses = {0};
 
-	for (const Volume *volume = input->volumes->items;
-	     volume && volume < input->volumes->items + input->volumes->count; volume++) {
+	ARRAY_EACH (const Volume, volume, input->volumes->items, input->volumes->count) {
 		TABLE_EACH(WatchedFile, file, &volume->files)
 		{
 			if (!volume->mount)
@@ -416,7 +413,7 @@ Uses uses_find(const UsesInput *input, Findings *findings)
 
 void uses_clear(Uses *uses)
 {
-	for (Use *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (Use, use, uses->items, uses->count) {
 		free(use->key);
 		free(use->path);
 		free(use->subject);

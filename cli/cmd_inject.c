@@ -218,7 +218,7 @@ static int run(void *arg, const Invocation *invocation, Error *err)
 	for (size_t i = 0; i < (paths->count ?: 1); i++)
 		if (read_input(&job, paths->count ? paths->items[i] : "-", err) < 0)
 			return -1;
-	for (const Input *input = job.inputs; input < job.inputs + job.input_count; input++) {
+	ARRAY_EACH (const Input, input, job.inputs, job.input_count) {
 		SCOPED(Buffer) edited = {0};
 
 		if (manifest_edit(input->bytes.data, input->bytes.size, edit_object, &job, &edited, err) < 0)

@@ -62,7 +62,7 @@ static int print_guard_table(Error *err)
 	for (size_t i = 0; i < COUNT_OF(guards); i++) {
 		const OptionSlots slots = command_options_shown(guards[i]);
 
-		for (const OptionSlot *slot = slots.items; slot < slots.items + slots.count; slot++) {
+		ARRAY_EACH (const OptionSlot, slot, slots.items, slots.count) {
 			const Option *option = slot->option;
 
 			if (string_list_has(&listed, option->name))

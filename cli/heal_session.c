@@ -78,7 +78,7 @@ static size_t print_holds(Session *session, const Holds *holds)
 {
 	size_t count = 0;
 
-	for (const Hold *hold = holds->items; hold && hold < holds->items + holds->count; hold++) {
+	ARRAY_EACH (const Hold, hold, holds->items, holds->count) {
 		const HoldInfo *info = hold_info(hold->code);
 		AUTO(char) line = xasprintf("%s %s: %s", info->name, hold->subject, hold->message);
 

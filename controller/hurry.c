@@ -37,8 +37,7 @@ static time_t latest_change(const Standing *standing)
 {
 	time_t latest = 0;
 
-	for (const SecretStanding *secret = standing->secrets;
-	     secret && secret < standing->secrets + standing->secret_count; secret++)
+	ARRAY_EACH (const SecretStanding, secret, standing->secrets, standing->secret_count)
 		for (size_t i = 0; i < secret->change_count; i++)
 			latest = secret->changes[i].at > latest ? secret->changes[i].at : latest;
 	return latest;

@@ -103,7 +103,7 @@ static Scrape *take_place(MetricsAccess *access, const char *peer)
 {
 	RateLimiter *limiter = &access->reviews[digest_text(access->context->seed, peer) % ADDRESS_SLOTS];
 
-	for (Scrape *scrape = access->scrapes; scrape && scrape < access->scrapes + MAX_SCRAPES; scrape++)
+	ARRAY_EACH (Scrape, scrape, access->scrapes, MAX_SCRAPES)
 		if (!scrape->call)
 			return rate_limiter_take(limiter, review_limit) ? scrape : NULL;
 	return NULL;

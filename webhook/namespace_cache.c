@@ -188,7 +188,7 @@ void namespace_cache_free(NamespaceCache *cache)
 
 bool namespace_cache_settled(const NamespaceCache *cache)
 {
-	for (const Scope *scope = cache->scopes; scope && scope < cache->scopes + cache->count; scope++)
+	ARRAY_EACH (const Scope, scope, cache->scopes, cache->count)
 		for (size_t i = 0; i < WATCHED_COUNT; i++)
 			if (!informer_has_synced(scope->informers[i]) &&
 			    !informer_failure(scope->informers[i]))
@@ -199,7 +199,7 @@ bool namespace_cache_settled(const NamespaceCache *cache)
 /* NULL until all of it has been listed. */
 static const Scope *scope_of(const NamespaceCache *cache, const char *namespace)
 {
-	for (const Scope *scope = cache->scopes; scope && scope < cache->scopes + cache->count; scope++) {
+	ARRAY_EACH (const Scope, scope, cache->scopes, cache->count) {
 		if (scope->namespace && !text_equal(scope->namespace, namespace))
 			continue;
 		for (size_t i = 0; i < WATCHED_COUNT; i++)

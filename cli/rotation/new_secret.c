@@ -183,7 +183,7 @@ void change_add_faults(const Change *change, const WorkloadView *view, time_t no
 		silence_workload(view, now, &found);
 
 	AUTO(char) subject = secret_subject(change->meta.namespace, change->meta.name, NULL);
-	for (const Finding *finding = found.items; finding && finding < found.items + found.count; finding++)
+	ARRAY_EACH (const Finding, finding, found.items, found.count)
 		if (path_below(subject, finding->subject) && !finding->silenced &&
 		    finding->severity != SEVERITY_INFO && finding_spoils_change(finding, &earlier))
 			findings_add_copy(faults, finding, NULL, NULL);

@@ -101,7 +101,7 @@ static void make_up_report(const Preview *preview, User *user)
 	const PodSpec *spec = user->spec;
 	AUTO(char) subject = xasprintf("secret/%s", preview->secret);
 
-	for (const SecretUse *use = spec->uses; use && use < spec->uses + spec->use_count; use++) {
+	ARRAY_EACH (const SecretUse, use, spec->uses, spec->use_count) {
 		if (!text_equal(use->secret, preview->secret) || use->route == ROUTE_INIT_ONLY ||
 		    !container_is_followed(spec, use->container))
 			continue;
@@ -281,7 +281,7 @@ static void put_user(cJSON *list, const Preview *preview, const User *user, size
 	if (is_replaced(user))
 		json_put(entry, "order", cJSON_CreateNumber((double)order));
 	/* The order stands for those that only a turn or a moment ends. */
-	for (const Hold *hold = all->items; hold && hold < all->items + all->count; hold++)
+	ARRAY_EACH (const Hold, hold, all->items, all->count)
 		if (!hold->lifted && hold_info(hold->code)->kind != HOLD_KIND_TURN &&
 		    hold_info(hold->code)->kind != HOLD_KIND_PASSES && hold->code != HOLD_SERVERS_FIRST &&
 		    (hold->code != HOLD_POD_UNGUARDED || count_pods(user, true)))

@@ -141,7 +141,7 @@ Logins logins_find(const LoginSearch *search)
 {
 	Logins logins = {0};
 
-	for (const Account *account = accounts; account < accounts + COUNT_OF(accounts); account++) {
+	ARRAY_EACH (const Account, account, accounts, COUNT_OF(accounts)) {
 		const LoginVariable *password = find(search, account->password);
 		bool wanted = account->own_server ? search->pod_ip && account->database == search->server
 		                                  : search->as_client;
@@ -162,7 +162,7 @@ Logins logins_find(const LoginSearch *search)
 
 bool login_reads_variable(const char *name)
 {
-	for (const Account *account = accounts; account < accounts + COUNT_OF(accounts); account++) {
+	ARRAY_EACH (const Account, account, accounts, COUNT_OF(accounts)) {
 		const char *const *lists[] = {account->user, account->host,      account->port,
 		                              account->name, account->elsewhere, account->tls};
 

@@ -142,7 +142,7 @@ static cJSON *merged_members(const Layout *map, const cJSON *value)
 
 static void splice_map(Splicer *splicer, const Layout *node, const cJSON *before, const cJSON *after)
 {
-	for (const Layout *child = node->children; child < node->children + node->count; child++) {
+	ARRAY_EACH (const Layout, child, node->children, node->count) {
 		const cJSON *member = json_member(after, child->key);
 
 		if (member && child == written_member(node, child->key)) {

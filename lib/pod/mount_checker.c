@@ -205,7 +205,7 @@ static void start_joint_if_due(MountChecker *checker)
 {
 	if (checker->joint.state != CHECK_DUE || !free_children(checker))
 		return;
-	for (const Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (const Folder, folder, checker->folders, checker->count) {
 		Millis wait_left = folder->source.started.at + JOINT_WAIT - monotonic_now();
 
 		if (!folder->was_read)
@@ -227,7 +227,7 @@ static void advance(void *arg)
 	for (size_t i = 0; i < checker->count; i++)
 		stage(checker, &checker->folders[i]);
 	/* The sources of --stage are the first mounts, so they go first. */
-	for (Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (Folder, folder, checker->folders, checker->count) {
 		start_if_due(checker, folder, &folder->source);
 		start_if_due(checker, folder, &folder->copy_check);
 	}
@@ -268,7 +268,7 @@ void mount_checker_review_dates(MountChecker *checker)
 	Moment now = moment_now();
 
 	folder_check_review(&checker->joint, now);
-	for (Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (Folder, folder, checker->folders, checker->count) {
 		time_t retry_at = folder->copy.problems.recheck_at;
 
 		folder_check_review(&folder->source, now);
@@ -282,7 +282,7 @@ void mount_checker_review_dates(MountChecker *checker)
 
 void mount_checker_review_copies(MountChecker *checker)
 {
-	for (Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (Folder, folder, checker->folders, checker->count) {
 		if (!folder->copy.current || !folder->copy.exists)
 			continue;
 		staging_inspect(&folder->copy, folder->mount, &checker->spec.rules->app_user);
@@ -304,7 +304,7 @@ void mount_checker_give_up(MountChecker *checker)
 
 bool mount_checker_is_idle(const MountChecker *checker)
 {
-	for (const Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++)
+	ARRAY_EACH (const Folder, folder, checker->folders, checker->count)
 		if (!folder->was_read || folder_check_is_pending(&folder->source) ||
 		    folder_check_is_pending(&folder->copy_check))
 			return false;
@@ -379,7 +379,7 @@ void mount_checker_findings(const MountChecker *checker, Findings *findings)
 	for (size_t i = 0; i < checker->count; i++)
 		add_source_findings(checker, &checker->folders[i], findings);
 	add_joint_findings(checker, findings);
-	for (const Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (const Folder, folder, checker->folders, checker->count) {
 		if (!folder->mount->stage_to)
 			continue;
 		staging_explain(&folder->copy, folder->mount, findings);
@@ -436,7 +436,7 @@ void mount_checker_free(MountChecker *checker)
 {
 	if (!checker)
 		return;
-	for (Folder *folder = checker->folders; folder < checker->folders + checker->count; folder++) {
+	ARRAY_EACH (Folder, folder, checker->folders, checker->count) {
 		folder_check_reset(&folder->source, CHECK_UNWANTED);
 		folder_check_reset(&folder->copy_check, CHECK_UNWANTED);
 		findings_clear(&folder->copy.problems);

@@ -108,7 +108,7 @@ static bool fits_in_memory(const Mounts *mounts, const Mount *mount, const Secre
 {
 	size_t total = bytes_held(secret);
 
-	for (const Mount *other = mounts->items; other < mounts->items + mounts->count; other++)
+	ARRAY_EACH (const Mount, other, mounts->items, mounts->count)
 		total += other == mount ? 0 : bytes_held(&other->contents.secret);
 	return total <= SECRET_MAX_FILE_SIZE || total <= child_memory_allowance() / 8 * 5;
 }
@@ -218,7 +218,7 @@ Mounts mounts_new(const GuardSettings *guard, const PodSettings *pod)
 	add_folders(&mounts, &pod->config_maps,
 	            (Mount){.route = ROUTE_FILE, .only_certificates = true, .follows_all = true});
 	add_folders(&mounts, &pod->ca_bundles, (Mount){.route = ROUTE_FILE, .only_certificates = true});
-	for (Mount *mount = mounts.items; mount < mounts.items + mounts.count; mount++) {
+	ARRAY_EACH (Mount, mount, mounts.items, mounts.count) {
 		const char *slash = strrchr(mount->path, '/');
 
 		mount->volume_name = xasprintf("volume/%s", slash ? slash + 1 : mount->path);

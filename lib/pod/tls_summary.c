@@ -107,8 +107,7 @@ cJSON *tls_summary_to_json(const TlsSummary *summary)
 	cJSON_AddBoolToObject(document, "incomplete", summary->leaves.incomplete);
 	put_list(document, "authorities", &summary->authorities);
 	cJSON *files = cJSON_AddArrayToObject(document, "files");
-	for (const TlsFile *file = summary->files; file && file < summary->files + summary->file_count;
-	     file++) {
+	ARRAY_EACH (const TlsFile, file, summary->files, summary->file_count) {
 		cJSON *entry = json_push_object(files);
 
 		json_put_text(entry, "subject", file->subject);

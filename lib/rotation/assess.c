@@ -163,7 +163,7 @@ static StandingState take_uses(Part *part, const Pod *pod, const PodUses *uses, 
 	                                                       [USE_STALE] = STANDING_STALE};
 	StandingState worst = STANDING_CURRENT;
 
-	for (const UseState *use = uses->items; use && use < uses->items + uses->count; use++) {
+	ARRAY_EACH (const UseState, use, uses->items, uses->count) {
 		if (!text_equal(use->secret, part->rotation->secret))
 			continue;
 		KeySet keys = rotation_keys_like(part->rotation, use->key);
@@ -277,7 +277,7 @@ static void assess_pod(Assessment *assessment, Part *parts, size_t index)
 	read_said(assessment, index, &said);
 	if (!word->uses && pod_agent_state(pod) != AGENT_NONE)
 		standing->state = STANDING_UNHEARD;
-	for (Part *part = parts; part < parts + assessment->user_count; part++) {
+	ARRAY_EACH (Part, part, parts, assessment->user_count) {
 		StandingState state = take_pod(part, pod, word, &said);
 
 		part->standing.pods[state]++;

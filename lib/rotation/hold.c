@@ -108,7 +108,7 @@ cJSON *holds_to_json(const Holds *holds)
 {
 	cJSON *list = cJSON_CreateArray();
 
-	for (const Hold *hold = holds->items; hold && hold < holds->items + holds->count; hold++) {
+	ARRAY_EACH (const Hold, hold, holds->items, holds->count) {
 		const HoldInfo *info = hold_info(hold->code);
 		cJSON *entry = json_push_object(list);
 

@@ -448,7 +448,7 @@ void find_holds(Planner *planner)
 	if (planner->last &&
 	    standing_override_time(planner->standing, HOLD_ROUND_FAILED) < planner->last->round.step.time)
 		lifted &= ~HOLD_BIT(HOLD_ROUND_FAILED);
-	for (const Hold *hold = reported->items; hold && hold < reported->items + reported->count; hold++)
+	ARRAY_EACH (const Hold, hold, reported->items, reported->count)
 		if (wanted & HOLD_BIT(hold->code))
 			holds_add(planner->holds, hold->code, hold->subject, "%s", hold->message);
 	for (HoldCode code = 0; code < HOLD_COUNT; code++) {
@@ -462,8 +462,7 @@ void find_holds(Planner *planner)
 			pod ? xasprintf("pod/%s", pod->name) : workload_subject(&planner->workload->key);
 		holds_add(planner->holds, code, subject, "%s", message);
 	}
-	for (Hold *hold = planner->holds->items; hold && hold < planner->holds->items + planner->holds->count;
-	     hold++)
+	ARRAY_EACH (Hold, hold, planner->holds->items, planner->holds->count)
 		hold->lifted = lifted & HOLD_BIT(hold->code) ||
 		               (planner->pod_is_down && !hold_info(hold->code)->binds_down_pods);
 }

@@ -148,8 +148,7 @@ static char *note_of(const Planner *planner)
 
 	if (action->count && remedy_rotates(action->remedy))
 		return xasprintf("%s %s", action->dry_run ? "dry run: would" : "about to", action->summary);
-	for (const Hold *hold = planner->holds->items;
-	     hold && hold < planner->holds->items + planner->holds->count; hold++)
+	ARRAY_EACH (const Hold, hold, planner->holds->items, planner->holds->count)
 		if (!hold->lifted && hold_info(hold->code)->kind != HOLD_KIND_REMARK)
 			buffer_printf(&note, "%s%s (%s): %s", note.size ? "; " : "",
 			              hold_info(hold->code)->name, hold->subject, hold->message);

@@ -186,7 +186,7 @@ static bool has_yet_to_start(const Pod *pod, const SecretUse *use)
 
 static bool agent_mounts(const PodSpec *spec, const SecretUse *use, const char *key)
 {
-	for (const SecretUse *ours = spec->uses; ours < spec->uses + spec->use_count; ours++)
+	ARRAY_EACH (const SecretUse, ours, spec->uses, spec->use_count)
 		if (ours->container == spec->agent && text_equal(ours->secret, use->secret) &&
 		    *ours->volume && !*ours->sub_path &&
 		    (!ours->item_count || (key && use_takes_key(ours, key))))

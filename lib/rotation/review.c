@@ -230,8 +230,9 @@ static bool may_retire(Planner *planner, const Pod *old)
 	HoldSet lifted = standing_lifted(planner->standing);
 	time_t deadline = (step->ready_at ?: step->time) + verify_seconds(planner);
 
-	for (const Hold *hold = holds->items; !pod_is_down(old) && hold < holds->items + holds->count;
-	     hold++) {
+	if (pod_is_down(old))
+		return true;
+	ARRAY_EACH (const Hold, hold, holds->items, holds->count) {
 		const HoldInfo *info = hold_info(hold->code);
 
 		if (lifted & HOLD_BIT(hold->code) || info->kind == HOLD_KIND_TURN ||

@@ -66,7 +66,7 @@ static void add_variable(Uses *uses, const Source *source, const cJSON *referenc
 
 static void add_variables(Uses *uses, const cJSON *json)
 {
-	for (const Source *source = sources; source < sources + uses->source_count; source++) {
+	ARRAY_EACH (const Source, source, sources, uses->source_count) {
 		JSON_EACH (entry, json_member(json, "env"))
 			add_variable(uses, source, json_get(entry, source->key_ref), ROUTE_VARIABLE,
 			             json_text(entry, "name"));
@@ -166,7 +166,7 @@ static void add_projection(Uses *uses, const cJSON *mount, const PodVolume *volu
 			? uses->source_count
 			: 1;
 
-	for (const Source *source = sources; source < sources + count; source++) {
+	ARRAY_EACH (const Source, source, sources, count) {
 		const cJSON *part = json_member(projection, source->volume);
 
 		if (part)
@@ -182,7 +182,7 @@ static void add_mount(Uses *uses, const cJSON *mount)
 		uses->container->ours ? NULL : json_member(uses->staged, json_text(mount, "name"));
 	const PodVolume *volume = parts_volume(uses->parts, original ?: mount);
 
-	for (const Source *source = sources; source < sources + uses->source_count; source++) {
+	ARRAY_EACH (const Source, source, sources, uses->source_count) {
 		const cJSON *part = json_member(volume->json, source->volume);
 
 		if (part)

@@ -28,7 +28,7 @@ static void judge_staleness(const cJSON *document)
 	Error err;
 
 	profile_find("rabbitmq", &profile, &err);
-	for (Mount *mount = mounts; mount < mounts + COUNT_OF(mounts); mount++) {
+	ARRAY_EACH (Mount, mount, mounts, COUNT_OF(mounts)) {
 		Volume *volume = ARRAY_PUSH(volumes.items, volumes.count);
 
 		*volume = (Volume){.mount = mount, .checked = true};

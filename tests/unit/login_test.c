@@ -27,8 +27,7 @@ static void expect_logins(LoginSearch search, const char *environment, const cha
 	search.variables = variables;
 	search.count = entries.count;
 	SCOPED(Logins) logins = logins_find(&search);
-	for (const Login *login = logins.items; logins.count && login < logins.items + logins.count;
-	     login++) {
+	ARRAY_EACH (const Login, login, logins.items, logins.count) {
 		buffer_printf(&found, "%s%s: ", found.size ? "; " : "", variables[login->source].name);
 		if (login->obstacle)
 			buffer_add_text(&found, login->obstacle);

@@ -188,7 +188,7 @@ Test(minio_config, lists_tls_secrets_with_their_keys)
 		SCOPED(MinioTlsSecrets) secrets = minio_tls_secrets(tenant);
 		SCOPED(Buffer) text = {0};
 
-		for (const MinioTlsSecret *s = secrets.items; s && s < secrets.items + secrets.count; s++)
+		ARRAY_EACH (const MinioTlsSecret, s, secrets.items, secrets.count)
 			buffer_printf(&text, "%s%s %s %s %s %s;", s->name, s->autocert ? "*" : "",
 			              uses[s->use], s->certificate_key ? s->certificate_key : "-",
 			              s->private_key ? s->private_key : "-", s->ca_key ? s->ca_key : "-");

@@ -153,7 +153,7 @@ static PodWord word_of(void *arg, const Pod *wanted)
 {
 	const Model *model = arg;
 
-	for (const ModelPod *pod = model->pods; pod < model->pods + PODS; pod++)
+	ARRAY_EACH (const ModelPod, pod, model->pods, PODS)
 		if (pod->pod == wanted && pod->is_heard)
 			return (PodWord){&pod->uses, NULL, pod->heard_at + model->offset};
 	return (PodWord){0};
@@ -267,7 +267,7 @@ static bool is_done(Model *model)
 
 static void check_all_clear(const Model *model)
 {
-	for (const ModelPod *pod = model->pods; pod < model->pods + PODS; pod++) {
+	ARRAY_EACH (const ModelPod, pod, model->pods, PODS) {
 		bool is_old = pod->created <= model->written;
 		int value = pod->started ? pod->held : pod->by_file ? pod->mounted : model->value;
 
@@ -350,7 +350,7 @@ static void play(Model *model, unsigned seed)
 	start_controller(model);
 	model->away_until = 0;
 	run(model, 2 * GRACE);
-	for (ModelPod *pod = model->pods; pod < model->pods + PODS; pod++) {
+	ARRAY_EACH (ModelPod, pod, model->pods, PODS) {
 		pod->mute = false;
 		if (pod->lost || pod->deleting || !pod->guarded || pod->held != model->value)
 			replace(model, pod);

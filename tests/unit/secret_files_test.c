@@ -46,9 +46,12 @@ Test(secret, generations_never_mix)
 
 	cr_assert(publish(0));
 	pid_t writer = fork();
-	for (int generation = 1; writer == 0; generation++)
-		if (generation > SWAPS || !publish(generation))
-			_exit(generation <= SWAPS);
+	if (writer == 0) {
+		for (int generation = 1; generation <= SWAPS; generation++)
+			if (!publish(generation))
+				_exit(1);
+		_exit(0);
+	}
 	for (bool running = true; running;) {
 		SCOPED(SecretFiles) secret = {0};
 		Error err;

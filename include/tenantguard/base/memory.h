@@ -69,3 +69,7 @@ char *xvasprintf(const char *format, va_list arguments)
 		&(items)[(count)++];                                       \
 	})
 void *array_make_room(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* An empty array may be NULL, to which C does not let one add even 0. */
+#define ARRAY_EACH(type, name, items, count) \
+	for (type *name = items; name && name < (items) + (count); name++)

@@ -58,7 +58,7 @@ static void add_identity(cJSON *copy, const cJSON *object)
 bool tls_objects_add(TlsObjects *objects, const cJSON *object, const char *file, size_t line)
 {
 	scopes_add(&objects->scopes, object);
-	for (const Kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
+	ARRAY_EACH (const Kind, kind, kinds, COUNT_OF(kinds)) {
 		cJSON *copy = kind->pick(object);
 
 		if (copy) {

@@ -61,7 +61,7 @@ static KeystoreUse keystore_use(const Inventories *all, const SecretFile *file)
 {
 	KeystoreUse use = FOR_NO_KEYSTORE;
 
-	for (const Inventory *inventory = all->items; inventory < all->items + all->count; inventory++) {
+	ARRAY_EACH (const Inventory, inventory, all->items, all->count) {
 		for (size_t i = 0; i < inventory->count; i++) {
 			const Material *store = &inventory->materials[i];
 

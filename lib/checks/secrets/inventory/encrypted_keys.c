@@ -111,8 +111,7 @@ static bool opens_a_key(const Inventories *all, const Password *password, const 
 {
 	(void)own;
 	(void)material;
-	for (const Inventory *inventory = all->items; inventory && inventory < all->items + all->count;
-	     inventory++)
+	ARRAY_EACH (const Inventory, inventory, all->items, all->count)
 		for (size_t i = 0; i < inventory->count; i++)
 			if (inventory->materials[i].key_password == password->file &&
 			    inventory->materials[i].password != password->file)
@@ -138,7 +137,7 @@ void inventories_open_keys(Inventories *all)
 
 	for (size_t i = 0; i < all->count; i++)
 		open_keys(&all->items[i], all, &passwords);
-	for (Inventory *inventory = all->items; inventory && inventory < all->items + all->count; inventory++)
+	ARRAY_EACH (Inventory, inventory, all->items, all->count)
 		for (size_t i = 0; i < inventory->count; i++)
 			if (inventory->materials[i].lacks_key_password)
 				blame(all, inventory, &inventory->materials[i], &passwords);

@@ -188,7 +188,7 @@ static bool belongs_to_another(const Inventories *all, const Password *password,
 
 	if (beside && password_claim(password, own, store) != CLAIM_QUALIFIED)
 		return false;
-	for (const Inventory *inventory = all->items; inventory < all->items + all->count; inventory++) {
+	ARRAY_EACH (const Inventory, inventory, all->items, all->count) {
 		for (size_t i = 0; i < inventory->count; i++) {
 			const Material *other = &inventory->materials[i];
 
@@ -242,7 +242,7 @@ void inventories_open_keystores(Inventories *all)
 
 	for (size_t i = 0; i < all->count; i++)
 		open_keystores(&all->items[i], all, &passwords);
-	for (Inventory *inventory = all->items; inventory < all->items + all->count; inventory++) {
+	ARRAY_EACH (Inventory, inventory, all->items, all->count) {
 		for (size_t i = 0; i < inventory->count; i++) {
 			Material *store = &inventory->materials[i];
 

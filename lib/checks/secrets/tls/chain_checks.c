@@ -251,7 +251,7 @@ static bool holds_only_authorities(const Inventory *inventory)
 /* Strimzi and CloudNativePG keep the CA in a Secret of its own. */
 static void list_authorities_apart(const Inventory *own, const Inventories *all, TrustedFiles *out)
 {
-	for (const Inventory *other = all->items; other < all->items + all->count; other++) {
+	ARRAY_EACH (const Inventory, other, all->items, all->count) {
 		if (other == own || !holds_only_authorities(other))
 			continue;
 		for (size_t i = 0; i < other->count; i++)

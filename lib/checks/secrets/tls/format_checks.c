@@ -87,8 +87,7 @@ static void report_damage(const Inventory *inventory, const Material *material, 
 	buffer_add_text(&text, damages[material->fault].what);
 	if (material->pem.damage_line)
 		buffer_printf(&text, " (line %zu)", material->pem.damage_line);
-	for (const Material *other = inventory->materials; other < inventory->materials + inventory->count;
-	     other++) {
+	ARRAY_EACH (const Material, other, inventory->materials, inventory->count) {
 		if (other == material || !shares_cause(material, other))
 			continue;
 		if (other < material)

@@ -32,8 +32,7 @@ static TlsFile *file_of(TlsMaterial *out, const Material *material)
 /* Charts mount the tls.crt of a CA's own Secret, without its key, as their bundle. */
 static bool is_presented(const Inventory *inventory, const Material *material)
 {
-	for (const Pair *pair = inventory->pairs; pair && pair < inventory->pairs + inventory->pair_count;
-	     pair++)
+	ARRAY_EACH (const Pair, pair, inventory->pairs, inventory->pair_count)
 		if (pair->chain == material && (pair->key || !pair_is_authority(pair)))
 			return true;
 	return false;

@@ -187,8 +187,7 @@ static void verify(Search *search)
 	TrustPath *path = &search->path;
 
 	*path = (TrustPath){{{search->pair->leaf, search->pair->chain}}, 1, .undecided = path->undecided};
-	for (const Candidate *each = search->candidates; each && each < search->candidates + search->count;
-	     each++)
+	ARRAY_EACH (const Candidate, each, search->candidates, search->count)
 		if (!each->dropped)
 			sk_X509_push(each->link.source == search->pair->chain ? sent : anchors,
 			             each->link.certificate->decoded);
