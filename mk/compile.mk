@@ -5,8 +5,7 @@ modules := $(filter-out cli/main.c,$(sources))
 
 CFLAGS ?= -O1 -g
 WERROR ?= -Werror
-FUZZ_CC ?= clang
-FUZZ_CFLAGS ?= -O1
+CLANG ?= clang
 
 language := -std=gnu17 -D_GNU_SOURCE -DOPENSSL_NO_DEPRECATED= -Iinclude
 warnings := -Wall -Wextra -Wconversion -Wshadow -Wformat-security -Wstrict-prototypes -Wmissing-prototypes \
@@ -66,16 +65,17 @@ build/system/flags: FORCE
 		{ echo "Run scripts/install-packages system to install the libraries." >&2; exit 1; }
 	@$(call write_if_changed,$(subst ",,$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
 
-build/fuzz/flags: FORCE
-	@$(call write_if_changed,$(FUZZ_CC) $(FUZZ_CFLAGS))
-
 $(eval $(call variant,system,$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(system_includes),build/system/flags))
-$(eval $(call variant,unit,$$(CC) -g $$(sanitizers) -fno-pie $$(system_includes),build/system/flags))
-$(eval $(call variant,fuzz,$$(FUZZ_CC) -gline-tables-only $$(FUZZ_CFLAGS) $$(sanitizers) -fsanitize=fuzzer-no-link \
-	$$(system_includes),build/fuzz/flags))
+# The fuzzers can follow the edges that `unit` counts, so that `make test` needs no second sanitized build.
+edges := -fsanitize-coverage=inline-8bit-counters -fsanitize-coverage=pc-table
+sanitized = $(CLANG) $(sanitizers) -fno-pie $(system_includes)
+$(eval $(call variant,unit,$$(sanitized) -g $$(edges),build/system/flags))
+$(eval $(call variant,fuzz,$$(sanitized) -g -O1 -fsanitize=fuzzer-no-link,build/system/flags))
+# The property tests spend much of their time here.
+build/unit/obj/lib/base/%.o: extra_flags = -O1
 # Unlike gcc, clang objects to a partial nested initializer, and to a variable that only its cleanup uses.
-build/fuzz/obj/%.o: warnings += -Wno-missing-field-initializers
-build/fuzz/obj/tests/%.o: warnings += -Wno-unused-variable
+build/unit/obj/%.o build/fuzz/obj/%.o: warnings += -Wno-missing-field-initializers
+build/unit/obj/tests/%.o build/fuzz/obj/tests/%.o: warnings += -Wno-unused-variable
 $(eval $(call static_variant,static,$(ARCH)))
 $(eval $(call static_variant,$(OTHER_ARCH),$(OTHER_ARCH)))
 

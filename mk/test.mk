@@ -5,23 +5,23 @@
 	test-bytecode
 
 FUZZ_SECONDS ?= 60
+FUZZ_BUILD ?= fuzz
 
 # $(call selected,FOLDER/PREFIX,SUFFIX)
 selected = $(if $(T),$(T:%=$1%$2),$(sort $(wildcard $1*$2)))
 
 unit_programs := $(patsubst tests/unit/%.c,build/unit/%,$(call selected,tests/unit/,_test.c))
 unit_support := $(patsubst %.c,build/unit/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
-fuzzers := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(call selected,tests/fuzz/,_fuzz.c))
+fuzzers := $(patsubst tests/fuzz/%.c,build/$(FUZZ_BUILD)/%,$(call selected,tests/fuzz/,_fuzz.c))
 
 # Relocating the sanitizers' tables would take a quarter of a short run. GNU ld takes three times as long.
-linking = $(sanitizers) -no-pie -fuse-ld=lld $(filter %.o %.a,$^) $(system_libs) -o $@
-link_sanitized = $(call quiet,LD)$(CC) $(linking)
+link_sanitized = $(call quiet,LD)$(CLANG) $(sanitizers) -no-pie -fuse-ld=lld $(filter %.o %.a,$^) $(system_libs) -o $@
 
 build/unit/%_test: build/unit/obj/tests/unit/%_test.o $(unit_support) build/unit/modules.a
 	$(link_sanitized) -lcriterion
 
-build/fuzz/%_fuzz: build/fuzz/obj/tests/fuzz/%_fuzz.o build/fuzz/modules.a
-	$(call quiet,LD)$(FUZZ_CC) -fsanitize=fuzzer $(linking)
+build/$(FUZZ_BUILD)/%_fuzz: build/$(FUZZ_BUILD)/obj/tests/fuzz/%_fuzz.o build/$(FUZZ_BUILD)/modules.a
+	$(link_sanitized) -fsanitize=fuzzer
 
 unit-programs: $(unit_programs)
 

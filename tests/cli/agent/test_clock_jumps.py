@@ -34,7 +34,7 @@ def set_date(tmp_path):
 def agent(start, tmp_path, monkeypatch, set_date):
     monkeypatch.setattr(binary, "COMMAND", [str(PROGRAM)])
     env = {"LD_PRELOAD": LIBRARIES[0], "FAKETIME_TIMESTAMP_FILE": tmp_path / "date", "FAKETIME_NO_CACHE": 1,
-           "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+           "FAKETIME_DONT_FAKE_MONOTONIC": 1, "NO_FAKE_STAT": 1}
     starter = agent_starter(start, tmp_path)
     return lambda *args: starter(*args, env=env)
 
