@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Callable, Mapping, Optional
+from typing import Any, Mapping, Optional
 
 from support import pki
 from support.cluster import ARCH, Cluster, Namespace, command, write_to_registry
@@ -50,27 +50,21 @@ def install_tenant_crd(cluster: Cluster) -> None:
     wait_until(lambda: cluster.api.get(f"/apis/{TENANTS}?limit=1"), "the Tenant CRD")
 
 
-def push_program(cluster: Cluster, name: str, files: Callable[[], Mapping[str, bytes]],
-                 release: str = "") -> str:
-    """Pushes files of /usr/bin on top of busybox, once for each cluster. The first is the entrypoint."""
-    def push() -> None:
-        contents = files()
-        with tempfile.NamedTemporaryFile(suffix=".tar.gz") as layer:
-            # Stored, not deflated: these programs are large, and the registry is local.
-            with tarfile.open(layer.name, "w:gz", compresslevel=0) as archive:
-                for file, content in contents.items():
-                    member = tarfile.TarInfo(f"usr/bin/{file}")
-                    member.size, member.mode = len(content), 0o755
-                    # A server that was built without a version takes it from this date.
-                    member.mtime = calendar.timegm(time.strptime(release, RELEASE_FORMAT)) if release else 0
-                    archive.addfile(member, io.BytesIO(content))
-            write_to_registry("mutate", f"{cluster.registry}/library/busybox:1", "--append", layer.name,
-                              "--set-platform", f"linux/{ARCH}",
-                              "--entrypoint", f"/usr/bin/{next(iter(contents))}",
-                              *([f"--label=release={release}"] if release else []),
-                              "-t", f"{cluster.registry}/{name}")
-
-    return cluster.push_once(name, push)
+def push_program(cluster: Cluster, name: str, files: Mapping[str, bytes], release: str = "") -> None:
+    """Pushes files of /usr/bin on top of busybox. The first is the entrypoint."""
+    with tempfile.NamedTemporaryFile(suffix=".tar.gz") as layer:
+        # Stored, not deflated: these programs are large, and the registry is local.
+        with tarfile.open(layer.name, "w:gz", compresslevel=0) as archive:
+            for file, content in files.items():
+                member = tarfile.TarInfo(f"usr/bin/{file}")
+                member.size, member.mode = len(content), 0o755
+                # A server that was built without a version takes it from this date.
+                member.mtime = calendar.timegm(time.strptime(release, RELEASE_FORMAT)) if release else 0
+                archive.addfile(member, io.BytesIO(content))
+        write_to_registry("mutate", f"{cluster.registry}/library/busybox:1", "--append", layer.name,
+                          "--set-platform", f"linux/{ARCH}", "--entrypoint", f"/usr/bin/{next(iter(files))}",
+                          *([f"--label=release={release}"] if release else []),
+                          "-t", f"{cluster.registry}/{name}")
 
 
 @functools.cache
@@ -92,7 +86,8 @@ def push_minio(cluster: Cluster, release: str = "") -> str:
         return {"minio": program, "minio.sha256sum": checksum, "minio.minisig": b"unsigned\n"}
 
     release = release or minio_release()
-    return push_program(cluster, f"minio/minio:{release}", files, release)
+    name = f"minio/minio:{release}"
+    return cluster.push_once(name, lambda: push_program(cluster, name, files(), release))
 
 
 def pool(name: str = "pool-0", servers: int = 4, volumes: int = 1) -> dict[str, Any]:

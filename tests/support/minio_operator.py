@@ -17,10 +17,14 @@ PEERS = ("MINIO_OPERATOR", "MINIO_SIDECAR", "MINIO_CHART")
 NODE_ADDRESS = "10.99.0.1"
 
 
+def push_peer(cluster: Cluster, name: str, program: str, variable: str) -> None:
+    cluster.push_once(name, lambda: push_program(cluster, name,
+                                                 {program: Path(os.environ[variable]).read_bytes()}))
+
+
 def push_stock_sidecar(cluster: Cluster) -> str:
     """Under the name that the operator uses by default."""
-    program = Path(os.environ["MINIO_SIDECAR"]).read_bytes()
-    push_program(cluster, "minio/operator-sidecar:v7.0.1", lambda: {"minio-operator-sidecar": program})
+    push_peer(cluster, "minio/operator-sidecar:v7.0.1", "minio-operator-sidecar", "MINIO_SIDECAR")
     return "quay.io/minio/operator-sidecar:v7.0.1"
 
 
@@ -45,8 +49,7 @@ class Operator:
         self.chart = Path(self._folder.name, "operator")
 
     def __enter__(self) -> "Operator":
-        program = Path(os.environ["MINIO_OPERATOR"]).read_bytes()
-        push_program(self.cluster, "minio/operator:v7.1.1", lambda: {"minio-operator": program})
+        push_peer(self.cluster, "minio/operator:v7.1.1", "minio-operator", "MINIO_OPERATOR")
         install_operator_crds(self.cluster)
         self._copy_chart()
         env = {"OPERATOR_STS_ENABLED": "on", "WATCHED_NAMESPACE": self._watched}
