@@ -154,9 +154,12 @@ def test_an_unreachable_cluster_costs_under_three_seconds(init, tmp_path, silent
     with black_hole() as port:
         write_volume(tmp_path / "wiring",
                      {"token": "t", "url": f"https://{host}:{port}", "ca.crt": issuer.cert_pem})
-        for _ in range(5):  # load can only lengthen a run, so one within the limit shows the limit
+        # Load can only lengthen a run, so one within the limit shows the limit. In a session of its own,
+        # it does not share its turn at the processor with the other suites.
+        for _ in range(5):
             started = time.monotonic()
-            result = init("--enforce", "--secret", secret, env=api_at(host, port), **confined)
+            result = init("--enforce", "--secret", secret, env=api_at(host, port), start_new_session=True,
+                          **confined)
             if (took := time.monotonic() - started) < 3:
                 break
     assert took < 3 and result.returncode == 0
