@@ -6,6 +6,7 @@ import os
 import pytest
 
 from support import binary, node
+from support.cluster import Unavailable
 
 # `make test` runs each test once. These get the shipped binary: they lean on its OpenSSL, iconv, libcurl or
 # resolver, or run a short command many times. The others, with every command that keeps running, get the
@@ -37,7 +38,10 @@ def forbid_skip(report):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        reason = str(call.excinfo.value)
+        call.excinfo = pytest.CallInfo.from_call(lambda: pytest.skip(reason), call.when).excinfo
     report = (yield).get_result()
     if not item.get_closest_marker("peer"):
         forbid_skip(report)

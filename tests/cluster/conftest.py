@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cluster import Unavailable, connect
+from support.cluster import connect
 from support.node import Node
 from support.release import Release, install_crd
 
@@ -21,30 +21,21 @@ def discard(cluster, namespace):
 
 @pytest.fixture(scope="session")
 def cluster():
-    try:
-        with connect(owner=run_leader()) as connected:
-            yield connected
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    with connect(owner=run_leader()) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="module")
 def private_cluster(request):
     """A second cluster, for a file that installs cluster-wide. Costly; do not mix it with `cluster`."""
-    try:
-        with connect(node=Node(Path(f"{Node().folder}-{request.path.stem}"))) as connected:
-            yield connected
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    with connect(node=Node(Path(f"{Node().folder}-{request.path.stem}"))) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="session")
 def node(cluster):
     """For tests that need the suite's own node: cut_off, pod addresses, the pods' processes."""
-    try:
-        return cluster.node
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    return cluster.node
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from support import rotation, servers
-from support.cluster import Unavailable
 from support.issuers import OwnIssuer
 from support.prometheus import install_monitoring_crds, prometheus
 from support.rotation import Running
@@ -22,10 +21,7 @@ def shop(new_namespace):
 @pytest.fixture(scope="module")
 def release(cluster, controller, shop):
     """Its namespace has an unguarded Redis, and a PostgreSQL that was reloaded and then got a wrong key."""
-    try:
-        images = rotation.push_servers(cluster, [servers.POSTGRES, servers.REDIS])
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    images = rotation.push_servers(cluster, [servers.POSTGRES, servers.REDIS])
     install_monitoring_crds(cluster)
     enabled = dict.fromkeys(["serviceMonitor", "prometheusRule", "dashboard"], {"enabled": True})
     Running(shop, servers.REDIS, OwnIssuer()).deploy(images["redis"])

@@ -1,9 +1,6 @@
 """The commands of docs/reloader.md."""
 
-import pytest
-
 from support import example, rotation, servers
-from support.cluster import Unavailable
 from support.issuers import OwnIssuer
 from support.manual import Page
 from support.rotation import Running
@@ -13,10 +10,7 @@ AUTO = "reloader.stakater.com/auto"
 
 
 def test_the_page_hands_a_workload_over(cluster, controller, new_namespace, tmp_path):
-    try:
-        image = push_server(cluster, "nginx")
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    image = push_server(cluster, "nginx")
     shop, probe = new_namespace(example.RESTRICTED), new_namespace(rotation.GUARDED)
     web = Running(shop, servers.NGINX, OwnIssuer()).deploy(image, on_workload={AUTO: "true"})
     controller(shop, probe, values=rotation.healing_values())

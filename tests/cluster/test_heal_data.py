@@ -11,7 +11,6 @@ import urllib.request
 import pytest
 
 from support import issuers, pki, rotation, servers
-from support.cluster import Unavailable
 from support.databases import postgres_programs
 from support.rotation import Running
 from support.wait import holds_for, wait_until
@@ -71,10 +70,7 @@ def ns(cluster, node, controller, new_namespace):
 
 @pytest.fixture(scope="module")
 def images(cluster):
-    try:
-        return rotation.push_servers(cluster, [servers.POSTGRES, servers.ETCD])
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    return rotation.push_servers(cluster, [servers.POSTGRES, servers.ETCD])
 
 
 def deploy(ns, images, server, shape=lambda spec: None):

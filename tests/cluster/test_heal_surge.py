@@ -5,7 +5,6 @@ import dataclasses
 import pytest
 
 from support import issuers, rotation, servers
-from support.cluster import Unavailable
 from support.rotation import Running
 from support.wait import wait_until
 
@@ -17,10 +16,7 @@ LONE = dataclasses.replace(servers.NGINX, replicas=1,
 
 @pytest.fixture(scope="module")
 def web(cluster, node, controller, new_namespace):
-    try:
-        image = rotation.push_servers(cluster, [LONE])["nginx"]
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    image = rotation.push_servers(cluster, [LONE])["nginx"]
     ns = new_namespace(rotation.GUARDED)
     controller(ns, values=rotation.healing_values("3s", remedies=["surge", "restart"], steady="3s"))
     rotation.annotate(cluster, ns, heal="true")

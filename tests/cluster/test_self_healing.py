@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import pytest
 
 from support import binary, issuers, rotation, servers
-from support.cluster import Unavailable
 from support.rotation import Running
 from support.wait import holds_for, wait_until
 
@@ -52,11 +51,8 @@ def issuer(request, cluster, node):
 
 @pytest.fixture(scope="module")
 def images(cluster):
-    try:
-        return rotation.push_servers(cluster, [servers.POSTGRES, servers.REDIS, servers.MARIADB, servers.NATS,
-                                               servers.ETCD, servers.NGINX])
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    return rotation.push_servers(cluster, [servers.POSTGRES, servers.REDIS, servers.MARIADB, servers.NATS,
+                                           servers.ETCD, servers.NGINX])
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ RECYCLED_AT_ONCE = 8
 
 
 class Unavailable(Exception):
-    """Says why this machine cannot give what was asked for."""
+    """Says why this machine cannot give what was asked for. A test that meets it is skipped."""
 
 
 def command(*args: object, input: str = "", check: bool = True) -> subprocess.CompletedProcess:

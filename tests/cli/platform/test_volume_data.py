@@ -1,6 +1,5 @@
 """What lies inside a volume, and whether the real PostgreSQL and Erlang agree with the verdicts."""
 
-import glob
 import os
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import binary
+from support.databases import postgres_programs
 from support.manual import Page
 from support.volume import write_files
 
@@ -126,8 +126,7 @@ def test_fix_modes_closes_the_cookie(volume, tmp_path):
 
 
 def postgres(program, *args):
-    programs = sorted(glob.glob("/usr/lib/postgresql/*/bin")) or pytest.skip("needs PostgreSQL")
-    return subprocess.run([f"{programs[-1]}/{program}", *args], cwd="/", input="", capture_output=True,
+    return subprocess.run([postgres_programs() / program, *args], cwd="/", input="", capture_output=True,
                           text=True, timeout=120, user="nobody")
 
 

@@ -1,6 +1,5 @@
 """The real MinIO and PostgreSQL, on loopback, refuse what their profiles flag and accept what they pass."""
 
-import glob
 import os
 import pwd
 import shutil
@@ -16,6 +15,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from support import binary, node
+from support.databases import postgres_programs
 from support.secret_cases import (BOM, EC_PARAMETERS, LEAF, MIDDLE, OTHER, converted_key, der, issued,
                                   rsa_leaf, self_signed, signed, with_blank_line)
 from support.trust_cases import COMPRESSED, EXPLICIT, UNKNOWN_CRITICAL
@@ -187,11 +187,10 @@ class Postgres:
 
 @pytest.fixture(scope="module")
 def postgres():
-    found = glob.glob("/usr/lib/postgresql/*/bin")
-    if not found or os.geteuid() != 0:
-        pytest.skip("needs PostgreSQL, and root to give files to other users")
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to give files to other users")
     with tempfile.TemporaryDirectory() as folder:
-        yield Postgres(max(found), Path(folder))
+        yield Postgres(postgres_programs(), Path(folder))
 
 
 @pytest.mark.native
