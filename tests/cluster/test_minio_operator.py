@@ -96,22 +96,32 @@ def two_namespaces(cluster, new_namespace):
 
 
 def test_a_rollout_to_ours_costs_no_more(cluster, node, image, two_namespaces):
-    """The count depends on how busy the machine is, so two operators roll the two images at the same time."""
+    """The count depends on how busy the machine is, so two operators roll the two images at the same time.
+
+    With one image in both, a tenant can still fail twice as many requests as the other in every rollout.
+    So the tenants trade images halfway.
+    """
     sources = {"stock": "minio/operator-sidecar:v7.0.1", "ours": image}
+    namespaces = dict(zip(("first", "second"), two_namespaces))
+    failed = dict.fromkeys(sources, 0)
     with contextlib.ExitStack() as stack:
-        operators = {name: stack.enter_context(Operator(cluster, namespace))
-                     for name, namespace in zip(sources, two_namespaces)}
-        tenants = {name: minio.Tenant(cluster, namespace) for name, namespace in zip(sources, two_namespaces)}
+        operators = {name: stack.enter_context(Operator(cluster, ns)) for name, ns in namespaces.items()}
+        tenants = {name: minio.Tenant(cluster, ns) for name, ns in namespaces.items()}
         start_serving(tenants)
         rollouts = []
         for turn in range(ROLLOUTS):
-            images = {name: mirrored(cluster, source, f"{name}:{turn}") for name, source in sources.items()}
+            sidecars = dict(zip(tenants, sorted(sources, reverse=turn < ROLLOUTS / 2)))
+            images = {name: mirrored(cluster, sources[sidecar], f"{sidecar}:{turn}")
+                      for name, sidecar in sidecars.items()}
             order = sorted(images, reverse=turn % 2 == 1)
-            rollouts.append(count_rollout(f"rollout {turn + 1}", tenants, lambda: [
+            rollouts.append(count_rollout(" and ".join(sidecars.values()), tenants, lambda: [
                 operators[name].set_sidecar_image(images[name]) for name in order], images))
+            for name, sidecar in sidecars.items():
+                failed[sidecar] += rollouts[-1][name].failed
         assert_nothing_lost(tenants, rollouts)
+    print(f"\nfailed requests: {failed}")
     # The margin is for chance: single rollouts of one image differ by more than that.
-    assert failures("ours", rollouts) <= failures("stock", rollouts) * 1.25
+    assert failed["ours"] <= failed["stock"] * 1.25
 
 
 def test_switch_to_ours_and_back(cluster, node, image, two_namespaces, tmp_path):
