@@ -63,7 +63,7 @@ build/sources: FORCE
 build/system/flags: FORCE
 	@pkg-config --exists --print-errors $(packages) || \
 		{ echo "Run scripts/install-packages system to install the libraries." >&2; exit 1; }
-	@$(call write_if_changed,$(subst ",,$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
+	@$(call write_if_changed,$(subst ",,$(CC) $(CLANG) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)))
 
 $(eval $(call variant,system,$$(CC) $$(CPPFLAGS) $$(CFLAGS) $$(system_includes),build/system/flags))
 # The fuzzers can follow the edges that `unit` counts, so that `make test` needs no second sanitized build.
